@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Bounds checks against the host's list of regions. */
+#include "access.h"
+
+/* A range that crosses more mappings than this is refused. */
+#define MAX_SPANNED_REGIONS 16
+
+/**
+ * vu_region_of() - find the mapping that holds an address
+ * @w: the walk
+ * @addr: the address
+ *
+ * Return: the region, valid until the next call into this file, or NULL.
+ */
+const struct vu_region *vu_region_of(struct vu_walk *w, u64 addr)
+{
+	struct vu_region *r;
+
+	for (r = w->recent; r < w->recent + ARRAY_SIZE(w->recent); r++)
+		if (addr < r->end && addr >= r->start)
+			return r;
+
+	r = &w->recent[w->next_recent++ % ARRAY_SIZE(w->recent)];
+	if (vu_host_find(w, addr, r))
+		return r;
+	r->end = 0;
+	return NULL;
+}
+
+/**
+ * vu_can_read() - check that a whole range may be read
+ * @w: the walk
+ * @addr: its start
+ * @size: its length
+ *
+ * Return: true if vu_load() may be used on it.
+ */
+bool vu_can_read(struct vu_walk *w, u64 addr, u64 size)
+{
+	for (int i = 0; i < MAX_SPANNED_REGIONS; i++) {
+		const struct vu_region *r = vu_region_of(w, addr);
+
+		if (!r)
+			return false;
+		if (!(r->flags & VU_REGION_READ)) {
+			w->refused = true;
+			return false;
+		}
+		if (size <= r->end - addr)
+			return true;
+		size -= r->end - addr;
+		addr = r->end;
+	}
+	return false;
+}
+
+bool vu_is_code(struct vu_walk *w, u64 addr)
+{
+	const struct vu_region *r = vu_region_of(w, addr);
+
+	return r && (r->flags & VU_REGION_EXEC);
+}
+
+/* Check and load up to 8 bytes. */
+bool vu_read(struct vu_walk *w, u64 addr, unsigned int size, u64 *value)
+{
+	if (!vu_can_read(w, addr, size))
+		return false;
+	if (likely(size == 8)) {
+		*value = vu_load(addr, 8);
+		return true;
+	}
+	for (*value = 0; size; size--)
+		*value = *value << 8 | vu_load(addr + size - 1, 1);
+	return true;
+}
+
+/* Open a cursor, which is bad from the start if the range may not be read. */
+struct vu_cursor vu_cursor(struct vu_walk *w, u64 addr, u64 size)
+{
+	if (!vu_can_read(w, addr, size))
+		return (struct vu_cursor){ .bad = true };
+	return (struct vu_cursor){ addr, addr + size, false };
+}
+
+static __always_inline u64 get_leb(struct vu_cursor *c, bool is_signed)
+{
+	u64 value = 0;
+
+	for (unsigned int shift = 0; shift < 64; shift += 7) {
+		u8 byte = vu_get(c, 1);
+
+		value |= (u64)(byte & 0x7f) << shift;
+		if (byte & 0x80)
+			continue;
+		if (is_signed && (byte & 0x40) && shift < 57)
+			value |= ~0UL << (shift + 7);
+		return value;
+	}
+	vu_cursor_fail(c);
+	return 0;
+}
+
+u64 vu_get_uleb(struct vu_cursor *c)
+{
+	return get_leb(c, false);
+}
+
+s64 vu_get_sleb(struct vu_cursor *c)
+{
+	return (s64)get_leb(c, true);
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The only way in which the walker reads the process's memory: first ask
+ * whether a range may be read, then load from it.
+ */
+#ifndef VU_ACCESS_H
+#define VU_ACCESS_H
+
+#include "walk.h"
+
+const struct vu_region *vu_region_of(struct vu_walk *w, u64 addr);
+bool vu_can_read(struct vu_walk *w, u64 addr, u64 size);
+bool vu_is_code(struct vu_walk *w, u64 addr);
+bool vu_read(struct vu_walk *w, u64 addr, unsigned int size, u64 *value);
+
+/* Load 1, 2, 4 or 8 bytes from a range that has been checked. */
+static __always_inline u64 vu_load(u64 addr, unsigned int size)
+{
+	u64 value = 0;
+
+	__builtin_memcpy(&value, (const void *)addr, size);
+	return value;
+}
+
+/**
+ * struct vu_cursor - a position in a range that has been checked
+ * @pos: the next address to read
+ * @end: the end of the range
+ * @bad: a read has failed; it and all later ones gave 0
+ */
+struct vu_cursor {
+	u64 pos;
+	u64 end;
+	bool bad;
+};
+
+struct vu_cursor vu_cursor(struct vu_walk *w, u64 addr, u64 size);
+u64 vu_get_uleb(struct vu_cursor *c);
+s64 vu_get_sleb(struct vu_cursor *c);
+
+static inline void vu_cursor_fail(struct vu_cursor *c)
+{
+	c->pos = c->end;
+	c->bad = true;
+}
+
+static __always_inline bool vu_skip(struct vu_cursor *c, u64 size)
+{
+	if (unlikely(c->end - c->pos < size)) {
+		vu_cursor_fail(c);
+		return false;
+	}
+	c->pos += size;
+	return true;
+}
+
+static __always_inline u64 vu_get(struct vu_cursor *c, unsigned int size)
+{
+	return vu_skip(c, size) ? vu_load(c->pos - size, size) : 0;
+}
+
+/* Split the next @size bytes off as a cursor of their own. */
+static inline struct vu_cursor vu_get_block(struct vu_cursor *c, u64 size)
+{
+	u64 start = c->pos;
+
+	if (!vu_skip(c, size))
+		return *c;
+	return (struct vu_cursor){ start, c->pos, c->bad };
+}
+
+#endif /* VU_ACCESS_H */

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Find an FDE through the search table of .eh_frame_hdr. */
+#include "dwarf.h"
+
+static unsigned int pointer_size(u8 encoding)
+{
+	switch (encoding & VU_PE_FORMAT & ~VU_PE_SIGNED) {
+	case VU_PE_UDATA2:
+		return 2;
+	case VU_PE_UDATA4:
+		return 4;
+	case VU_PE_ABSPTR:
+	case VU_PE_UDATA8:
+		return 8;
+	}
+	return 0;
+}
+
+/* The table is pairs of a code address and the address of its FDE. */
+struct table {
+	struct vu_cursor all;
+	u64 base;
+	unsigned int size;
+	u8 encoding;
+};
+
+static u64 table_word(struct vu_walk *w, struct table *t, u64 index)
+{
+	struct vu_cursor c = t->all;
+	u64 value;
+
+	c.pos += index * t->size;
+	if (likely(t->encoding == (VU_PE_DATAREL | VU_PE_SDATA4)))
+		return t->base + (s32)vu_load(c.pos, 4);
+	value = vu_get_pointer(w, &c, t->encoding, t->base);
+	t->all.bad |= c.bad;
+	return value;
+}
+
+static int search(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct vu_fde *fde)
+{
+	struct vu_cursor c = vu_cursor(w, obj->eh_frame_hdr, obj->eh_frame_hdr_size);
+	struct table t = { .base = obj->eh_frame_hdr };
+	u8 frame_encoding, count_encoding;
+	u64 low = 0, high;
+
+	if (vu_get(&c, 1) != 1)
+		return VUNWIND_TRUNCATED_BAD_INFO;
+	frame_encoding = vu_get(&c, 1);
+	count_encoding = vu_get(&c, 1);
+	t.encoding = vu_get(&c, 1);
+	t.size = pointer_size(t.encoding);
+	vu_get_pointer(w, &c, frame_encoding, t.base);
+	if (count_encoding == VU_PE_OMIT || !t.size)
+		return VUNWIND_TRUNCATED_NO_INFO;
+
+	high = vu_get_pointer(w, &c, count_encoding, t.base);
+	if (c.bad || high > (c.end - c.pos) / t.size / 2)
+		return VUNWIND_TRUNCATED_BAD_INFO;
+	t.all = c;
+
+	while (low < high) {
+		u64 mid = low + (high - low) / 2;
+
+		if (table_word(w, &t, 2 * mid) <= pc)
+			low = mid + 1;
+		else
+			high = mid;
+	}
+	if (t.all.bad)
+		return VUNWIND_TRUNCATED_BAD_INFO;
+	if (!low)
+		return VUNWIND_TRUNCATED_NO_INFO;
+	return vu_fde_parse(w, table_word(w, &t, 2 * low - 1), fde);
+}
+
+/**
+ * vu_eh_frame_row() - find the row for an instruction in .eh_frame
+ * @w: the walk
+ * @obj: the object that holds the instruction
+ * @pc: an address inside it
+ * @row: receives the row
+ *
+ * Return: 0, VUNWIND_TRUNCATED_NO_INFO if no FDE covers @pc, or another reason.
+ */
+int vu_eh_frame_row(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct vu_row *row)
+{
+	struct vu_fde fde;
+	int err;
+
+	if (!obj->eh_frame_hdr)
+		return VUNWIND_TRUNCATED_NO_INFO;
+	fde.cie.addr = 0;
+	err = search(w, obj, pc, &fde);
+	if (err)
+		return err;
+	if (pc - fde.start >= fde.size)
+		return VUNWIND_TRUNCATED_NO_INFO;
+	return vu_cfi_run(w, &fde, pc, row);
+}

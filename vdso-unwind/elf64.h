@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The parts of the ELF-64 format that the walker reads; it has no <elf.h>. */
+#ifndef VU_ELF64_H
+#define VU_ELF64_H
+
+#include "access.h"
+
+/* "\177ELF", 64-bit, little-endian */
+#define VU_ELF_IDENT 0x0102464c457fUL
+#define VU_ELF_IDENT_MASK 0xffffffffffffUL
+
+#define VU_EM_X86_64 62
+#define VU_PT_LOAD 1
+#define VU_PT_GNU_EH_FRAME 0x6474e550
+#define VU_PF_X 1
+
+struct vu_ehdr {
+	u64 ident;
+	u64 ident_rest;
+	u16 type;
+	u16 machine;
+	u32 version;
+	u64 entry;
+	u64 phoff;
+	u64 shoff;
+	u32 flags;
+	u16 ehsize;
+	u16 phentsize;
+	u16 phnum;
+	u16 shentsize;
+	u16 shnum;
+	u16 shstrndx;
+};
+
+struct vu_phdr {
+	u32 type;
+	u32 flags;
+	u64 offset;
+	u64 vaddr;
+	u64 paddr;
+	u64 filesz;
+	u64 memsz;
+	u64 align;
+};
+
+/* Load @member of the struct @type at the checked address @addr. */
+#define VU_FIELD(addr, type, member) \
+	vu_load((addr) + offsetof(struct type, member), sizeof(((struct type *)0)->member))
+
+#endif /* VU_ELF64_H */

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The walker's host when it runs as the image, in a sampled thread. */
+#include "walk.h"
+
+/* A sibling that keeps unmapping things must not keep this thread here. */
+#define MAX_FIND_TRIES 8
+
+long vu_image_trap(enum vu_call call, u64 a, u64 b, u64 c);
+void vu_image_main(struct vu_slot *slot);
+
+static bool table_search(const struct vu_table *table, u64 addr, struct vu_region *region)
+{
+	u32 seq = __atomic_load_n(&table->seq, __ATOMIC_ACQUIRE);
+	u32 low = 0, high = READ_ONCE(table->nr);
+
+	while (low < high) {
+		u32 mid = (low + high) / 2;
+		const struct vu_region *r = &table->region[mid];
+
+		if (addr < READ_ONCE(r->start)) {
+			high = mid;
+		} else if (addr >= READ_ONCE(r->end)) {
+			low = mid + 1;
+		} else {
+			*region = *r;
+			__atomic_thread_fence(__ATOMIC_ACQUIRE);
+			return !(seq & 1) && READ_ONCE(table->seq) == seq;
+		}
+	}
+	return false;
+}
+
+bool vu_host_find(struct vu_walk *w, u64 addr, struct vu_region *region)
+{
+	const struct vu_slot *slot = w->host;
+
+	for (int i = 0; i < MAX_FIND_TRIES; i++) {
+		if (table_search((const struct vu_table *)slot->table, addr, region))
+			return true;
+		if (vu_image_trap(VU_CALL_FIND, addr, 0, 0))
+			break;
+	}
+	return false;
+}
+
+void vu_image_main(struct vu_slot *slot)
+{
+	struct vu_walk w;
+
+	if (slot->version != VU_ABI_VERSION)
+		return;
+	w.host = slot;
+	w.cache = (struct vu_cache *)slot->cache;
+	w.generation = slot->generation;
+	w.start_stack = slot->start_stack;
+#pragma GCC unroll 17
+	for (int reg = 0; reg < VU_NR_REGS; reg++)
+		w.regs.r[reg] = slot->regs[reg];
+	w.regs.known = VU_ALL_REGS;
+	w.regs.interrupted = true;
+	w.frames = slot->frames;
+	w.max_frames = slot->max_frames;
+	w.nr = &slot->nr;
+	slot->verdict = vu_walk(&w);
+}

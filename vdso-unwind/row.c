@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Step from a frame to its caller, with every register. */
+#include "row.h"
+#include "access.h"
+#include "dwarf.h"
+
+static int find_cfa(struct vu_walk *w, const struct vu_row *row, const struct vu_regs *regs,
+		    u64 *cfa)
+{
+	if (row->cfa_reg == VU_CFA_EXPR)
+		return vu_expr_eval(w, row->cfa_arg, regs, NULL, cfa);
+	if (row->cfa_reg >= VU_NR_REGS)
+		return VUNWIND_TRUNCATED_BAD_INFO;
+	if (!(regs->known & BIT(row->cfa_reg)))
+		return VUNWIND_TRUNCATED_LOST_REGISTER;
+	*cfa = regs->r[row->cfa_reg] + row->cfa_arg;
+	return 0;
+}
+
+static int recover(struct vu_walk *w, enum vu_how how, u64 arg, const struct vu_regs *regs, u64 cfa,
+		   u64 *value)
+{
+	u64 addr;
+	int err;
+
+	switch (how) {
+	case VU_AT_CFA:
+		addr = cfa + arg;
+		break;
+	case VU_AT_EXPR:
+		err = vu_expr_eval(w, arg, regs, &cfa, &addr);
+		if (err)
+			return err;
+		break;
+	case VU_EXPR:
+		return vu_expr_eval(w, arg, regs, &cfa, value);
+	case VU_CFA_PLUS:
+		*value = cfa + arg;
+		return 0;
+	case VU_IN_REG:
+		if (arg >= VU_NR_REGS || !(regs->known & BIT(arg)))
+			return VUNWIND_TRUNCATED_LOST_REGISTER;
+		*value = regs->r[arg];
+		return 0;
+	default:
+		return VUNWIND_TRUNCATED_LOST_REGISTER;
+	}
+	return vu_read(w, addr, 8, value) ? 0 : VUNWIND_TRUNCATED_BAD_STACK;
+}
+
+/**
+ * vu_row_apply() - turn a frame's registers into its caller's
+ * @w: the walk
+ * @row: the rules for the frame's instruction
+ * @regs: the registers, which are left alone on failure
+ *
+ * A register without a rule keeps its value even if the ABI lets a callee
+ * clobber it.  Only assembly names such a register across a call, and then it
+ * knows its callee.  One that cannot be recovered is merely unknown until a
+ * later row needs it.
+ *
+ * Return: 0 or the reason why there is no return address or stack pointer.
+ */
+int vu_row_apply(struct vu_walk *w, const struct vu_row *row, struct vu_regs *regs)
+{
+	struct vu_regs caller = *regs;
+	u64 cfa;
+	int err;
+
+	err = find_cfa(w, row, regs, &cfa);
+	if (err)
+		return err;
+	if (row->how[VU_RIP] == VU_SAME)
+		return VUNWIND_TRUNCATED_BAD_INFO;
+
+	caller.r[VU_RSP] = cfa;
+	for (int reg = 0; reg < VU_NR_REGS; reg++) {
+		if (row->how[reg] == VU_SAME)
+			continue;
+		err = recover(w, row->how[reg], row->arg[reg], regs, cfa, &caller.r[reg]);
+		if (!err)
+			caller.known |= BIT(reg);
+		else if (reg == VU_RIP || reg == VU_RSP)
+			return err;
+		else
+			caller.known &= ~BIT(reg);
+	}
+	caller.interrupted = row->signal;
+	*regs = caller;
+	return 0;
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * A rule is a row in 64 bits.  Nearly all compiled code has rows that fit:
+ * the return address is at a register plus a constant, and the callee-saved
+ * registers are in the words below it.
+ *
+ *   bits  0-1   VU_RULE_RBP and VU_RULE_SLOW, for the step loop to test
+ *   bits  2-3   enum vu_rule_kind
+ *   bits  4-7   the base register
+ *   bits  8-15  how many words below the return address %rbp is; 0 if unsaved
+ *   bits 16-35  likewise for %rbx and %r12 to %r15, four bits each
+ *   bits 36-63  the offset of the return address from the base register
+ */
+#ifndef VU_RULE_H
+#define VU_RULE_H
+
+#include "row.h"
+
+#define VU_RULE_RBP BIT(0) /* the base register is %rbp */
+#define VU_RULE_SLOW BIT(1) /* %rsp and %rbp are not enough to step */
+
+enum vu_rule_kind {
+	VU_KIND_FRAME,
+	VU_KIND_ROOT, /* the thread's outermost frame */
+	VU_KIND_ROW, /* its row does not fit in a rule */
+	VU_KIND_NO_INFO, /* it is code, but no source covers it */
+};
+
+#define VU_RULE_OF_KIND(kind) (VU_RULE_SLOW | (kind) << 2)
+#define VU_RULE_ROOT VU_RULE_OF_KIND(VU_KIND_ROOT)
+#define VU_RULE_ROW VU_RULE_OF_KIND(VU_KIND_ROW)
+#define VU_RULE_NO_INFO VU_RULE_OF_KIND(VU_KIND_NO_INFO)
+
+#define VU_RULE_OFFSET_SHIFT 36
+
+static inline u64 vu_rule_offset(u64 rule)
+{
+	return rule >> VU_RULE_OFFSET_SHIFT;
+}
+
+static inline u64 vu_rule_rbp_words(u64 rule)
+{
+	return (u8)(rule >> 8);
+}
+
+u64 vu_rule_pack(const struct vu_row *row);
+void vu_rule_unpack(u64 rule, struct vu_row *row);
+
+#endif /* VU_RULE_H */

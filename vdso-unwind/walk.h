@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The walker.  Its host (the image, a test, a library) fills in a struct
+ * vu_walk, calls vu_walk() and provides the vu_host_*() functions.
+ *
+ * Functions that return int return 0 or the VUNWIND_TRUNCATED_* reason.
+ */
+#ifndef VU_WALK_H
+#define VU_WALK_H
+
+#include "abi.h"
+
+/* How many CFI instructions, expression operators and so on a walk may run. */
+#define VU_WALK_FUEL 2000000
+
+struct vu_cache;
+
+/**
+ * struct vu_regs - the registers of one frame
+ * @r: their values
+ * @known: a bit for each one that has a value
+ * @interrupted: %rip is the next instruction to run, not a return address
+ */
+struct vu_regs {
+	u64 r[VU_NR_REGS];
+	u32 known;
+	bool interrupted;
+};
+
+/**
+ * struct vu_object - where a loaded ELF object keeps its unwind data
+ * @start: the start of the executable segment that was asked about
+ * @end: its end
+ * @header: the address of the ELF header
+ * @bias: what to add to the file's virtual addresses
+ * @eh_frame_hdr: the address of PT_GNU_EH_FRAME, or 0
+ * @eh_frame_hdr_size: its size
+ */
+struct vu_object {
+	u64 start;
+	u64 end;
+	u64 header;
+	u64 bias;
+	u64 eh_frame_hdr;
+	u64 eh_frame_hdr_size;
+};
+
+/**
+ * struct vu_walk - one walk; the host sets the members up to @nr
+ * @host: for the host's own use
+ * @cache: VU_CACHE_SIZE bytes, zeroed once and shared by a process's threads
+ * @generation: rules that were cached under another value are ignored
+ * @start_stack: the process's first stack pointer, or 0
+ * @regs: where to start
+ * @frames: room for @max_frames addresses
+ * @max_frames: at least 1
+ * @nr: where to keep the number of frames found so far
+ * @fuel: what is left of VU_WALK_FUEL
+ * @refused: a read was refused because it might have had side effects
+ * @guessed: a heuristic has been used
+ * @next_recent: the member of @recent to replace next
+ * @recent: regions that were used lately
+ * @object: the object that was used last
+ */
+struct vu_walk {
+	void *host;
+	struct vu_cache *cache;
+	u64 generation;
+	u64 start_stack;
+	struct vu_regs regs;
+	u64 *frames;
+	u32 max_frames;
+	u32 *nr;
+
+	s32 fuel;
+	bool refused;
+	bool guessed;
+	u8 next_recent;
+	struct vu_region recent[4];
+	struct vu_object object;
+};
+
+enum vunwind_verdict vu_walk(struct vu_walk *w);
+void vu_walk_init(struct vu_walk *w);
+
+/**
+ * vu_host_find() - describe the mapping that holds an address
+ * @w: the walk
+ * @addr: the address
+ * @region: receives the description
+ *
+ * Return: false if nothing is mapped there.
+ */
+bool vu_host_find(struct vu_walk *w, u64 addr, struct vu_region *region);
+
+/* Pay for one step of parsing; false once the walk has had its share. */
+static inline bool vu_spend(struct vu_walk *w)
+{
+	return --w->fuel >= 0;
+}
+
+/* An address inside the instruction that a frame is executing. */
+static inline u64 vu_frame_pc(const struct vu_regs *regs)
+{
+	return regs->r[VU_RIP] - !regs->interrupted;
+}
+
+#endif /* VU_WALK_H */
