@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: GPL-2.0
+
+include $(src)/vdso-unwind/image.mk
+
+obj-m := vunwind.o
+vunwind-y := $(addprefix module/,adopt.o arena.o blob.o device.o emit.o flush.o \
+	hold.o hooks.o image.o main.o mapping.o marker.o permission.o pool.o \
+	prepare.o quota.o reaper.o redirect.o region.o restore.o sample.o \
+	selftest.o shadow.o slot.o stats.o table.o task.o)
+
+ccflags-y := -I$(src)/vdso-unwind -DVUNWIND_VERSION='"$(vu-version)"'
+
+# $(call vu-probe,MACRO,HEADER,C EXPRESSION): define MACRO if that compiles.
+vu-probe = $(call try-run,printf '$(pound)include <%s>\nvoid f(void);\nvoid f(void) { (void)(%s); }' \
+	'$(2)' '$(3)' | $(CC) $(NOSTDINC_FLAGS) $(LINUXINCLUDE) $(KBUILD_CPPFLAGS) \
+	$(KBUILD_CFLAGS) -DMODULE -DKBUILD_MODNAME='"probe"' -fsyntax-only -x c -,-D$(1))
+
+vu-features := $(call vu-probe,VU_HAVE_VM_FLAGS_MOD,linux/mm.h,vm_flags_mod) \
+	$(call vu-probe,VU_HAVE_DYN_SIZE,linux/perf_event.h,&((struct perf_sample_data *)0)->dyn_size)
+ccflags-y += $(vu-features)
+
+quiet_cmd_vu_image = IMAGE   $@
+      cmd_vu_image = $(call vu-link-image,$(src)/vdso-unwind,$@)
+
+targets += image.so
+$(obj)/image.so: $(wildcard $(addprefix $(src)/vdso-unwind/*.,c h S lds sh)) FORCE
+	$(call if_changed,vu_image)
+
+$(obj)/module/blob.o: $(obj)/image.so
+AFLAGS_module/blob.o := -DVU_IMAGE_FILE='"$(obj)/image.so"'

@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Step 1: wrap the overflow handler of a perf event.
+ *
+ * No reference to the event or its file is kept, because that would keep a
+ * closed event sampling.  Its destructor, which runs after the last child has
+ * gone, tells us instead.
+ */
+#include <linux/anon_inodes.h>
+#include <linux/file.h>
+#include <linux/hashtable.h>
+#include <linux/slab.h>
+#include <linux/trace_events.h>
+
+#include "event.h"
+
+/* perf reads these when it writes the record, or they point into the PMU's buffers. */
+#define UNDEFERRABLE                                                                           \
+	(PERF_SAMPLE_READ | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_AUX | PERF_SAMPLE_REGS_USER | \
+	 PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_PHYS_ADDR |            \
+	 PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE | VU_SAMPLE_ALWAYS_RECOMPUTED)
+
+/* overflow_handler_context would serve, but setting it makes SET_BPF fail. */
+static DEFINE_HASHTABLE(events, 10);
+static LIST_HEAD(closed_events);
+static unsigned long nr_events;
+static DEFINE_SPINLOCK(events_lock);
+
+static struct super_block *anon_inode_sb;
+
+/* Under RCU.  Never NULL for an event whose handler is vu_overflow(). */
+struct vu_event *vu_event_of(struct perf_event *event)
+{
+	struct perf_event *parent = event->parent ?: event;
+	struct vu_event *ev;
+
+	hash_for_each_possible_rcu(events, ev, hash, (unsigned long)parent)
+		if (READ_ONCE(ev->perf) == parent)
+			return ev;
+	return NULL;
+}
+
+static struct vu_event *find_event(struct perf_event *event)
+{
+	struct vu_event *ev;
+
+	rcu_read_lock();
+	ev = vu_event_of(event);
+	rcu_read_unlock();
+	return ev;
+}
+
+static void event_destroy(struct perf_event *event)
+{
+	struct vu_event *ev = find_event(event);
+
+	raw_spin_lock(&ev->lock);
+	WRITE_ONCE(ev->perf, NULL);
+	raw_spin_unlock(&ev->lock);
+	/* A late sample may have queued a wake-up since perf last waited for one. */
+	irq_work_sync(&event->pending_irq);
+
+	event->destroy = ev->destroy;
+	if (event->destroy)
+		event->destroy(event);
+
+	/* Once it is on the list the module may go, so nothing below may sleep. */
+	spin_lock(&events_lock);
+	hash_del_rcu(&ev->hash);
+	list_add_tail(&ev->closed, &closed_events);
+	vu_reaper_kick();
+	spin_unlock(&events_lock);
+}
+
+/**
+ * vu_events_collect() - take the closed events that no sample points to
+ * @unused: receives them, for vu_events_free() after a grace period
+ */
+void vu_events_collect(struct list_head *unused)
+{
+	struct vu_event *ev, *next;
+
+	spin_lock(&events_lock);
+	list_for_each_entry_safe(ev, next, &closed_events, closed) {
+		if (atomic_read_acquire(&ev->nr_held))
+			continue;
+		ev->reaped = true;
+		list_move(&ev->closed, unused);
+		nr_events--;
+	}
+	spin_unlock(&events_lock);
+}
+
+static void event_free(struct vu_event *ev)
+{
+	vu_rights_put(&ev->rights);
+	vu_consumer_put(ev->consumer);
+	kfree(ev);
+}
+
+void vu_events_free(struct list_head *unused)
+{
+	struct vu_event *ev, *next;
+
+	list_for_each_entry_safe(ev, next, unused, closed)
+		event_free(ev);
+}
+
+bool vu_events_exist(void)
+{
+	return READ_ONCE(nr_events);
+}
+
+bool vu_events_closing(void)
+{
+	return !list_empty_careful(&closed_events);
+}
+
+static enum vu_event_kind kind_of(struct perf_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+
+	if (attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+						 attr->config == PERF_COUNT_SW_CPU_MIGRATIONS))
+		return VU_EVENT_SWITCH;
+#ifdef CONFIG_EVENT_TRACING
+	if (event->tp_event) {
+		const char *name = trace_event_name(event->tp_event);
+
+		return name && !strcmp(name, "sched_switch") ? VU_EVENT_SWITCH : VU_EVENT_TRACE;
+	}
+#endif
+	return VU_EVENT_COST;
+}
+
+static int check_event(const struct perf_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+
+	if (!attr->sample_period || !(attr->sample_type & PERF_SAMPLE_CALLCHAIN) ||
+	    attr->exclude_callchain_user)
+		return -EINVAL;
+	if ((attr->sample_type & UNDEFERRABLE) || attr->sigtrap ||
+	    attr->type == PERF_TYPE_BREAKPOINT)
+		return -EOPNOTSUPP;
+	/* Its children would hold samples for a ring that only one task may write. */
+	if (event->cpu < 0 && attr->inherit)
+		return -EOPNOTSUPP;
+	return 0;
+}
+
+static void configure(struct vu_event *ev, struct perf_event *event,
+		      const struct vunwind_adopt *req)
+{
+	const struct perf_event_attr *attr = &event->attr;
+
+	raw_spin_lock_init(&ev->lock);
+	ev->perf = event;
+	ev->kind = kind_of(event);
+	ev->cpu = event->cpu;
+	ev->max_total = req->max_frames ? U32_MAX : attr->sample_max_stack;
+	ev->max_user = clamp_t(u32, req->max_frames ?: ev->max_total, 1, VUNWIND_MAX_FRAMES);
+	if (!attr->exclude_callchain_kernel)
+		ev->max_kernel = min_t(u32, ev->max_total, PERF_MAX_STACK_DEPTH);
+	ev->fixed_markers = (req->flags & VUNWIND_ADOPT_FIXED_MARKERS) || attr->exclude_kernel;
+}
+
+/* inherit_event() copies the parent's handler under child_mutex. */
+static int install(struct vu_event *ev, struct perf_event *event)
+{
+	struct perf_event *child;
+
+	/* Where BPF replaces the handler it sets prog first, hence this order. */
+	ev->output = smp_load_acquire(&event->overflow_handler);
+	if (vu_event_has_bpf(event) || find_event(event))
+		return -EBUSY;
+
+	ev->destroy = event->destroy;
+	spin_lock(&events_lock);
+	hash_add_rcu(events, &ev->hash, (unsigned long)event);
+	nr_events++;
+	spin_unlock(&events_lock);
+	event->destroy = event_destroy;
+
+	mutex_lock(&event->child_mutex);
+	cmpxchg(&event->overflow_handler, ev->output, vu_overflow);
+	list_for_each_entry(child, &event->child_list, child_list)
+		cmpxchg(&child->overflow_handler, ev->output, vu_overflow);
+	mutex_unlock(&event->child_mutex);
+	return 0;
+}
+
+static int adopt_event(struct vu_consumer *consumer, struct perf_event *event,
+		       const struct vunwind_adopt *req)
+{
+	struct vu_event *ev;
+	int err = check_event(event);
+
+	if (err)
+		return err;
+	ev = kzalloc(sizeof(*ev), GFP_KERNEL_ACCOUNT);
+	if (!ev)
+		return -ENOMEM;
+	configure(ev, event, req);
+	kref_get(&consumer->ref);
+	ev->consumer = consumer;
+	ev->user = vu_user_of(current_cred());
+
+	err = ev->user ? vu_rights_get(&ev->rights, event) : -ENOMEM;
+	if (!err) {
+		mutex_lock(&vu_mutex);
+		err = vu_activate() ?: install(ev, event);
+		mutex_unlock(&vu_mutex);
+	}
+	if (err)
+		event_free(ev);
+	return err;
+}
+
+/* perf_fops is not exported.  Anyone can choose a name, but not on this superblock. */
+static bool is_perf_file(const struct file *file)
+{
+	const struct dentry *dentry = file->f_path.dentry;
+
+	return dentry->d_sb == anon_inode_sb && !strcmp(dentry->d_name.name, "[perf_event]");
+}
+
+/**
+ * vu_adopt() - VUNWIND_IOC_ADOPT
+ * @consumer: the caller's file
+ * @req: the request
+ *
+ * Return: 0 or a negative errno; see struct vunwind_adopt.
+ */
+int vu_adopt(struct vu_consumer *consumer, const struct vunwind_adopt *req)
+{
+	struct file *file;
+	int err;
+
+	if ((req->flags & ~VUNWIND_ADOPT_FIXED_MARKERS) || req->max_frames > VUNWIND_MAX_FRAMES)
+		return -EINVAL;
+	if (!vu_selftest_passed())
+		return -EIO;
+	file = fget(req->fd);
+	if (!file)
+		return -EBADF;
+	err = is_perf_file(file) ? adopt_event(consumer, file->private_data, req) : -EBADF;
+	fput(file);
+	return err;
+}
+
+int vu_adopt_init(void)
+{
+	static const struct file_operations no_fops;
+	struct file *file = anon_inode_getfile("[vunwind]", &no_fops, NULL, O_RDONLY);
+
+	if (IS_ERR(file))
+		return PTR_ERR(file);
+	anon_inode_sb = file->f_path.dentry->d_sb;
+	__fput_sync(file);
+	return 0;
+}

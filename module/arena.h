@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The arena is what the module maps into a profiled address space.  By page:
+ *
+ *   VU_IMAGE_PAGE  the image: read and execute, the same pages for everyone
+ *   VU_TABLE_PAGE  the object table: read only
+ *   VU_CACHE_PAGE  the rule cache: read and write
+ *   VU_SLOTS_PAGE  the slots: read and write
+ *
+ * A thread has a slot only for the length of a walk.  Two are mapped at first,
+ * and more as more walks overlap.  Pages are allocated as they are touched.
+ */
+#ifndef VU_ARENA_H
+#define VU_ARENA_H
+
+#include <linux/kref.h>
+#include <linux/mmu_notifier.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
+
+#include "vunwind.h"
+
+#define VU_TABLE_PAGES (sizeof(struct vu_table) / PAGE_SIZE)
+#define VU_SLOT_PAGES (VU_SLOT_SIZE / PAGE_SIZE)
+
+#define VU_IMAGE_PAGE 0UL
+#define VU_TABLE_PAGE 32UL
+#define VU_CACHE_PAGE (VU_TABLE_PAGE + VU_TABLE_PAGES)
+#define VU_SLOTS_PAGE (VU_CACHE_PAGE + VU_CACHE_SIZE / PAGE_SIZE)
+
+#define VU_MAX_SLOTS 512
+
+/* The arena's mappings, in the order in which they are made */
+enum vu_part {
+	VU_PART_IMAGE,
+	VU_PART_TABLE,
+	VU_PART_DATA, /* the cache and the first slots; each later part adds slots */
+	VU_NR_PARTS = VU_PART_DATA + 5,
+};
+
+/**
+ * struct vu_arena - the arena of one address space
+ * @ref: held by the hash table, @file, @notifier and threads
+ * @hash: in the table of arenas, until it is retired
+ * @mm: the address space, grabbed
+ * @user: who pays for its pages: the process's own user
+ * @event: the event that used it last, with which it goes
+ * @refusal: why it cannot be used, for good, or 0
+ * @retired: the module is taking it back
+ * @teardown: does that
+ * @mutex: serialises mapping, unmapping and additions to the table
+ * @file: what is mapped, until teardown
+ * @base: where
+ * @nr_parts: how many enum vu_part are mapped
+ * @retry_at: when to try mapping again, in jiffies
+ * @mapper: the task that is in vm_mmap() for us; nobody else may map @file
+ * @unmapping: that call is to remove a mapping
+ * @notifier: tells of unmapping, once @subscribed
+ * @subscribed: see @notifier
+ * @nr_slots: how many slots are ready for use
+ * @busy_slots: which are taken
+ * @pages: the pages of the table, the cache and the slots
+ * @table_lock: protects the table and @generation
+ * @table: the kernel's mapping of the table's pages, as far as they are in use
+ * @generation: goes up when code that may have cached rules goes
+ */
+struct vu_arena {
+	struct kref ref;
+	struct hlist_node hash;
+	struct mm_struct *mm;
+	struct vu_user *user;
+	struct vu_event *event;
+	int refusal;
+	bool retired;
+	struct work_struct teardown;
+
+	struct mutex mutex;
+	struct file *file;
+	unsigned long base;
+	unsigned int nr_parts;
+	unsigned long retry_at;
+	struct task_struct *mapper;
+	bool unmapping;
+	struct mmu_notifier notifier;
+	bool subscribed;
+
+	unsigned int nr_slots;
+	DECLARE_BITMAP(busy_slots, VU_MAX_SLOTS);
+	struct xarray pages;
+
+	spinlock_t table_lock;
+	void *table[VU_TABLE_PAGES];
+	u64 generation;
+};
+
+/* arena.c */
+int vu_arena_get(struct vu_arena **cached);
+void vu_arena_put(struct vu_arena *a);
+int vu_arena_grow(struct vu_arena *a, unsigned int nr_slots);
+struct page *vu_arena_page(struct vu_arena *a, pgoff_t index);
+void vu_arenas_retire(bool all);
+bool vu_arenas_exist(void);
+void vu_arenas_exit(void);
+
+/* slot.c */
+int vu_slot_get(struct vu_arena *a, int *slot, struct vu_slot **request);
+void vu_slot_put(struct vu_arena *a, int slot);
+bool vu_slot_read(struct vu_arena *a, int slot, const struct vu_slot *request, u64 *frames, u32 nr);
+
+/* mapping.c */
+unsigned int vu_slots_in_parts(unsigned int nr_parts);
+int vu_map_next_part(struct vu_arena *a);
+void vu_unmap_all(struct vu_arena *a);
+int vu_mapping_init(void);
+void vu_mapping_exit(void);
+
+/* table.c */
+int vu_table_subscribe(struct vu_arena *a);
+int vu_table_find(struct vu_arena *a, unsigned long addr);
+
+/* region.c */
+#define VU_MAX_NEIGHBOURS 8
+int vu_describe_mappings(struct mm_struct *mm, unsigned long addr, struct vu_region *regions);
+
+/* blob.S */
+extern const char vu_image_start[], vu_image_end[];
+
+/* image.c */
+extern unsigned long vu_image_entry;
+extern unsigned int vu_image_nr_pages;
+struct page *vu_image_page(pgoff_t index);
+int vu_image_init(void);
+void vu_image_exit(void);
+
+static inline unsigned long vu_arena_address(const struct vu_arena *a, pgoff_t index)
+{
+	return a->base + index * PAGE_SIZE;
+}
+
+static inline unsigned long vu_slot_address(const struct vu_arena *a, int slot)
+{
+	return vu_arena_address(a, VU_SLOTS_PAGE + slot * VU_SLOT_PAGES) + VU_SLOT_OFFSET;
+}
+
+/* Is everything that was mapped still there? */
+static inline bool vu_arena_is_whole(const struct vu_arena *a)
+{
+	return !READ_ONCE(a->refusal) && !READ_ONCE(a->retired);
+}
+
+#endif /* VU_ARENA_H */

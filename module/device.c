@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+/* /dev/vunwind.  Anyone may open it: the right to profile comes with the perf event. */
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "task.h"
+
+/* Copy a structure that starts with its size, which is at least @min_size. */
+static int copy_sized(void *to, size_t size, size_t min_size, const void __user *from)
+{
+	u32 user_size;
+
+	if (get_user(user_size, (const u32 __user *)from))
+		return -EFAULT;
+	if (user_size < min_size)
+		return -EINVAL;
+	if (user_size > PAGE_SIZE)
+		return -E2BIG;
+	return copy_struct_from_user(to, size, from, user_size);
+}
+
+static int ioctl_adopt(struct vu_consumer *consumer, void __user *arg)
+{
+	struct vunwind_adopt req;
+
+	return copy_sized(&req, sizeof(req), sizeof(req), arg) ?: vu_adopt(consumer, &req);
+}
+
+static int ioctl_stats(struct vu_consumer *consumer, void __user *arg)
+{
+	struct vunwind_stats *stats = kmalloc(sizeof(*stats), GFP_KERNEL);
+	int err;
+
+	if (!stats)
+		return -ENOMEM;
+	err = copy_sized(stats, sizeof(*stats), sizeof(*stats), arg);
+	if (!err) {
+		stats->version = VUNWIND_UAPI_VERSION;
+		vu_consumer_stats(consumer, stats);
+		if (copy_to_user(arg, stats, sizeof(*stats)))
+			err = -EFAULT;
+	}
+	kfree(stats);
+	return err;
+}
+
+static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	struct vu_consumer *consumer = file->private_data;
+
+	switch (cmd) {
+	case VUNWIND_IOC_ADOPT:
+		return ioctl_adopt(consumer, (void __user *)arg);
+	case VUNWIND_IOC_STATS:
+		return ioctl_stats(consumer, (void __user *)arg);
+	case VUNWIND_IOC_DRAIN:
+		return arg ? -EINVAL : vu_drain(consumer);
+	}
+	return -ENOTTY;
+}
+
+static int device_open(struct inode *inode, struct file *file)
+{
+	file->private_data = vu_consumer_create();
+	if (!file->private_data)
+		return -ENOMEM;
+	vu_selftest_request();
+	return nonseekable_open(inode, file);
+}
+
+static int device_release(struct inode *inode, struct file *file)
+{
+	vu_consumer_put(file->private_data);
+	return 0;
+}
+
+static const struct file_operations device_fops = {
+	.owner = THIS_MODULE,
+	.open = device_open,
+	.release = device_release,
+	.unlocked_ioctl = device_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+};
+
+static struct miscdevice device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = KBUILD_MODNAME,
+	.fops = &device_fops,
+	.mode = 0666,
+};
+
+int vu_device_init(void)
+{
+	device.groups = vu_stats_groups();
+	return misc_register(&device);
+}
+
+void vu_device_exit(void)
+{
+	misc_deregister(&device);
+}

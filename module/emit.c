@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Step 7: join a sample to its user chain, and send it where it may be written. */
+#include <linux/slab.h>
+#include <linux/smp.h>
+
+#include "arena.h"
+#include "task.h"
+
+/*
+ * perf sorts records by time, but only among those that it has read lately.  A
+ * sample that was held for longer than this, or across a context switch, is
+ * given the present time.
+ */
+#define MAX_DELAY_NS NSEC_PER_MSEC
+
+/* PERF_CONTEXT_USER, then PERF_CONTEXT_KERNEL and the marker */
+#define EXTRA_WORDS 3
+#define CHAIN_WORDS (1 + PERF_MAX_STACK_DEPTH + VUNWIND_MAX_FRAMES + EXTRA_WORDS)
+/* More than all the fields of fixed size that an adopted event can ask for */
+#define FIXED_RECORD_BYTES 160
+
+static_assert(1 + PERF_MAX_STACK_DEPTH + 1 + EXTRA_WORDS <= VU_SAMPLE_WORDS);
+static_assert(offsetof(struct vu_sample, words) - offsetof(struct vu_sample, nr_kernel) ==
+	      offsetof(struct perf_callchain_entry, ip));
+
+/* For task context with preemption off */
+static DEFINE_PER_CPU(struct perf_callchain_entry *, chain_buffer);
+
+/* Call vu_emit_destroy() even if this fails. */
+int vu_emit_create(void)
+{
+	struct perf_callchain_entry *chain;
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		chain = kvmalloc_node(struct_size(chain, ip, CHAIN_WORDS), GFP_KERNEL,
+				      cpu_to_node(cpu));
+		if (!chain)
+			return -ENOMEM;
+		per_cpu(chain_buffer, cpu) = chain;
+	}
+	return 0;
+}
+
+void vu_emit_destroy(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		kvfree(per_cpu(chain_buffer, cpu));
+		per_cpu(chain_buffer, cpu) = NULL;
+	}
+}
+
+/* End a chain whose @nr user frames are in place; with none, the sampled ip stands in. */
+static void close_chain(struct perf_callchain_entry *chain, const struct vu_sample *s, u32 nr,
+			enum vunwind_verdict verdict)
+{
+	u64 *out = chain->ip + s->nr_kernel;
+
+	*out++ = PERF_CONTEXT_USER;
+	if (nr)
+		out += nr;
+	else if (s->user_ip < TASK_SIZE_MAX)
+		*out++ = s->user_ip;
+	if (verdict != VUNWIND_COMPLETE) {
+		*out++ = PERF_CONTEXT_KERNEL;
+		*out++ = vu_marker(verdict, s->event->fixed_markers);
+	}
+	chain->nr = out - chain->ip;
+}
+
+/**
+ * vu_emit_now() - write a sample that gets no walk, from the overflow handler
+ * @s: a copy of the sample, which is used up
+ * @event: the parent event
+ * @data: the original, for its raw data
+ * @verdict: why it gets no walk
+ */
+void vu_emit_now(struct vu_sample *s, struct perf_event *event, struct perf_sample_data *data,
+		 enum vunwind_verdict verdict)
+{
+	struct perf_callchain_entry *chain = (void *)s + offsetof(struct vu_sample, nr_kernel);
+	bool has_raw = data->sample_flags & event->attr.sample_type & PERF_SAMPLE_RAW;
+
+	close_chain(chain, s, 0, verdict);
+	vu_sample_output(s, event, chain, has_raw ? data->raw : NULL, verdict);
+}
+
+struct delivery {
+	struct vu_sample *sample;
+	struct perf_callchain_entry *chain;
+	enum vunwind_verdict verdict;
+	bool late;
+	bool done;
+};
+
+static void deliver(void *arg)
+{
+	struct delivery *d = arg;
+	struct vu_sample *s = d->sample;
+	struct perf_event *event = s->event->perf;
+	struct perf_raw_record raw = {
+		.frag = { .data = s->words + s->nr_kernel, .size = s->raw_size },
+	};
+	u64 now = event->clock();
+
+	/* perf would take it for a sample of the guest that this interrupt stopped. */
+	if (current->flags & PF_VCPU)
+		return;
+
+	d->late |= (s64)(now - s->time) > MAX_DELAY_NS;
+	if (d->late) {
+		s->time = now;
+		vu_count(s->event->consumer, VUNWIND_COUNT_RETIMED);
+	}
+	vu_sample_output(s, event, d->chain, s->raw_size ? &raw : NULL, d->verdict);
+	d->done = true;
+}
+
+/* A ring has one writer: its event's CPU, or else its event's task. */
+static void send(struct vu_task *t, struct delivery *d)
+{
+	struct vu_event *ev = d->sample->event;
+
+	d->done = false;
+	d->late |=
+		d->sample->switches != vu_context_switches(t->task) || ev->kind == VU_EVENT_SWITCH;
+
+	raw_spin_lock(&ev->lock);
+	if (!ev->perf) {
+		vu_count(ev->consumer, VUNWIND_COUNT_LOST_CLOSED);
+	} else {
+		if (ev->cpu < 0 ? t->task == current : ev->cpu == smp_processor_id())
+			deliver(d);
+		else if (ev->cpu >= 0)
+			smp_call_function_single(ev->cpu, deliver, d, true);
+		if (!d->done)
+			vu_count(ev->consumer, VUNWIND_COUNT_LOST_CPU);
+	}
+	raw_spin_unlock(&ev->lock);
+}
+
+/* How many user frames may @s have, by its event's limits and the record's? */
+static u32 room_for(const struct vu_sample *s)
+{
+	const struct vu_event *ev = s->event;
+	u32 kernel = s->nr_kernel ? s->nr_kernel - 1 : 0;
+	u32 words = (U16_MAX - FIXED_RECORD_BYTES - s->raw_size) / sizeof(u64);
+
+	words -= s->nr_kernel + EXTRA_WORDS;
+	return max(min3(ev->max_user, ev->max_total - kernel, words), 1U);
+}
+
+/* Fetch the user frames for one sample; return how many, and correct the verdict. */
+static u32 fetch_frames(struct vu_task *t, u64 *frames, u32 room, int *verdict)
+{
+	u32 nr;
+
+	if (*verdict == VU_READ_SHADOW_STACK) {
+		*verdict = vu_shadow_walk(t, frames, room, &nr);
+		return nr;
+	}
+	if (t->slot < 0)
+		return 0;
+
+	nr = READ_ONCE(t->request->nr);
+	if (nr > t->max_frames || (!nr && *verdict < VUNWIND_FIRST_SKIP))
+		goto bad;
+	if (nr > room) {
+		nr = room;
+		*verdict = VUNWIND_TRUNCATED_DEPTH;
+	}
+	if (vu_slot_read(t->arena, t->slot, t->request, frames, nr))
+		return nr;
+bad:
+	*verdict = VUNWIND_TRUNCATED_BAD_RESULT;
+	return 0;
+}
+
+static void emit(struct vu_task *t, struct delivery *d, int verdict, bool walked)
+{
+	struct vu_sample *s = d->sample;
+	u32 i, nr = 0;
+
+	preempt_disable();
+	d->chain = __this_cpu_read(chain_buffer);
+	for (i = 0; i < s->nr_kernel; i++)
+		d->chain->ip[i] = s->words[i];
+	if (walked)
+		nr = fetch_frames(t, d->chain->ip + s->nr_kernel + 1, room_for(s), &verdict);
+	close_chain(d->chain, s, nr, verdict);
+	d->verdict = verdict;
+	send(t, d);
+	preempt_enable();
+}
+
+/**
+ * vu_emit_round() - write the samples that a round has served
+ * @t: current
+ * @verdict: the round's verdict, or VU_READ_SHADOW_STACK
+ * @done: receives the samples, for vu_emit_settle()
+ *
+ * Context: task work.
+ */
+void vu_emit_round(struct vu_task *t, int verdict, struct list_head *done)
+{
+	struct delivery d = { .late = false };
+	struct vu_sample *s;
+
+	raw_spin_lock(&t->lock);
+	vu_task_collect(t);
+	list_for_each_entry(s, &t->held, link)
+		if (!t->last_round && !vu_origin_serves(t, s))
+			break;
+	list_cut_before(done, &t->held, &s->link);
+	raw_spin_unlock(&t->lock);
+
+	list_for_each_entry(s, done, link) {
+		d.sample = s;
+		/* A sample that came during the walk has not been reviewed yet. */
+		if (s->denied || (current->mm && !vu_may_redirect(&s->event->rights)))
+			emit(t, &d, VUNWIND_TRUNCATED_PERMISSION, false);
+		else if (!vu_origin_serves(t, s))
+			emit(t, &d, VUNWIND_TRUNCATED_MOVED, false);
+		else
+			emit(t, &d, verdict, true);
+	}
+}
+
+static void put_samples(struct vu_task *t, struct list_head *samples)
+{
+	struct vu_sample *s, *next;
+
+	list_for_each_entry_safe(s, next, samples, link)
+		vu_task_put_sample(t, s);
+}
+
+/* Put the cost of a round down to the consumer that asked first, and free its samples. */
+void vu_emit_settle(struct vu_task *t, struct list_head *done)
+{
+	struct vu_sample *s = list_first_entry_or_null(done, struct vu_sample, link);
+
+	if (s) {
+		vu_count_add(s->event->consumer, VUNWIND_COUNT_WALK_NS, t->spent);
+		vu_count_add(s->event->consumer, VUNWIND_COUNT_WALKS, t->slot >= 0);
+		vu_count_add(s->event->consumer, VUNWIND_COUNT_SUSPENDED, t->suspensions);
+	}
+	t->suspensions = 0;
+	put_samples(t, done);
+}
+
+/**
+ * vu_emit_unwalked() - write samples without their stacks, and free them
+ * @t: their thread
+ * @samples: samples taken from @t->held
+ * @verdict: why
+ *
+ * Context: any task, with interrupts on.
+ */
+void vu_emit_unwalked(struct vu_task *t, struct list_head *samples, enum vunwind_verdict verdict)
+{
+	struct delivery d = { .late = false };
+
+	list_for_each_entry(d.sample, samples, link)
+		emit(t, &d, verdict, false);
+	put_samples(t, samples);
+}

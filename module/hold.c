@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Step 2: the overflow handler.  It runs in any context, NMI included and
+ * perhaps under a runqueue lock, so it takes no lock and wakes nobody.
+ */
+#include <linux/irq_work.h>
+#include <linux/sched/clock.h>
+#include <linux/sched/task_stack.h>
+
+#include "inject.h"
+#include "task.h"
+
+/* Task, softirq, hardirq and NMI, or a probe on something that the handler calls */
+#define MAX_NESTING 4
+
+struct handler_state {
+	int depth;
+	struct vu_sample scratch[MAX_NESTING];
+};
+
+static struct handler_state __percpu *handler_state;
+
+static void do_nothing(struct irq_work *work)
+{
+}
+
+static DEFINE_PER_CPU(struct irq_work, entry_work) = IRQ_WORK_INIT_HARD(do_nothing);
+
+/*
+ * Make current enter the kernel, and so run its task work, as soon as it has
+ * interrupts on.  For callers that are past the last check for such work.
+ */
+void vu_force_kernel_entry(void)
+{
+	irq_work_queue(this_cpu_ptr(&entry_work));
+}
+
+int vu_hold_create(void)
+{
+	handler_state = alloc_percpu(struct handler_state);
+	return handler_state ? 0 : -ENOMEM;
+}
+
+void vu_hold_destroy(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		irq_work_sync(per_cpu_ptr(&entry_work, cpu));
+	free_percpu(handler_state);
+	handler_state = NULL;
+}
+
+/* Is this a sample of a user thread's own doing, on the host? */
+static bool has_user_chain(const struct perf_event *event)
+{
+	const struct task_struct *owner = READ_ONCE(event->ctx->task);
+
+	if (current->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER | PF_VCPU))
+		return false;
+	/* Some tracepoints also report to the events of the task that they are about. */
+	if (owner && owner != current)
+		return false;
+	return current->mm || (current->flags & PF_EXITING);
+}
+
+/*
+ * An NMI can land in entry code, before task_pt_regs() is filled in.  One from
+ * user mode runs no task work as it returns, so the thread may go on for an
+ * instruction or two; and with PEBS its registers are made up.
+ */
+static bool user_regs_are_settled(struct pt_regs *regs)
+{
+	if (!in_nmi())
+		return true;
+	if (user_mode(regs))
+		return false;
+	return regs->sp >= (unsigned long)task_stack_page(current) &&
+	       regs->sp < (unsigned long)task_pt_regs(current);
+}
+
+static void note_user_context(struct vu_sample *s, const struct vu_task *t, struct pt_regs *regs)
+{
+	const struct pt_regs *user = task_pt_regs(current);
+
+	if (t && READ_ONCE(t->phase) == VU_IMAGE) {
+		s->user_ip = t->program.ip;
+		s->user_sp = t->program.sp;
+	} else if (user_regs_are_settled(regs)) {
+		s->user_ip = user->ip;
+		s->user_sp = user->sp;
+	} else {
+		s->user_ip = user_mode(regs) ? regs->ip : user->ip;
+		s->user_sp = 0;
+	}
+}
+
+static bool is_throttled(struct vu_task *t)
+{
+	if (t->throttled && (s64)(sched_clock() - t->paid_until) >= 0)
+		t->throttled = false;
+	return t->throttled;
+}
+
+/* Why is there no point in holding a sample for current? */
+static int reason_to_skip(struct vu_task *t, const struct vu_event *ev)
+{
+	if (current->flags & PF_EXITING)
+		return VUNWIND_TRUNCATED_EXIT;
+	if (current->in_execve)
+		return VUNWIND_TRUNCATED_EXEC;
+	if (test_thread_flag(TIF_ADDR32))
+		return VUNWIND_TRUNCATED_COMPAT;
+	if (!t)
+		return 0;
+
+	WRITE_ONCE(t->idle_passes, 0);
+	if (READ_ONCE(t->working) && ev->kind != VU_EVENT_SWITCH)
+		return VUNWIND_TRUNCATED_NESTED;
+	if (is_throttled(t))
+		return VUNWIND_TRUNCATED_THROTTLED;
+	if (atomic_read(&t->nr_held) >= VU_MAX_HELD)
+		return VUNWIND_TRUNCATED_BACKLOG;
+	return 0;
+}
+
+static bool claim(struct vu_task *t)
+{
+	return atomic_cmpxchg(&t->claim, VU_IDLE, VU_BUSY) == VU_IDLE;
+}
+
+static void add_sample(struct vu_task *t, struct vu_sample *s)
+{
+	bool settled = s->user_sp;
+
+	atomic_inc(&s->event->nr_held);
+	atomic_inc(&t->nr_held);
+	/* If the reaper has just killed @t, it finds the sample when it frees it. */
+	llist_add(&s->node, &t->incoming);
+	if (claim(t)) {
+		if (settled)
+			vu_set_origin(t, task_pt_regs(current));
+		vu_task_queue(t);
+	}
+	if (in_nmi())
+		vu_force_kernel_entry();
+}
+
+static int hold(struct vu_task *t, struct vu_event *ev, struct perf_event *event,
+		struct perf_sample_data *data, struct pt_regs *regs)
+{
+	struct vu_sample *s;
+
+	t = t ?: vu_task_create(ev->user);
+	if (!t)
+		return VUNWIND_TRUNCATED_NO_MEMORY;
+	s = xchg(&t->spare, NULL);
+	if (!s) {
+		s = vu_pool_take(&vu_sample_pool, ev->user);
+		if (!s)
+			return VUNWIND_TRUNCATED_NO_MEMORY;
+		s->user = ev->user;
+	}
+
+	vu_sample_copy(s, ev, event, data, regs);
+	if (!vu_sample_copy_raw(s, data)) {
+		if (cmpxchg(&t->spare, NULL, s))
+			vu_pool_return(&vu_sample_pool, s, s->user);
+		return VUNWIND_TRUNCATED_NO_MEMORY;
+	}
+	note_user_context(s, t, regs);
+	add_sample(t, s);
+	vu_inject(VU_AT_HOLD);
+	return 0;
+}
+
+static void handle(struct vu_event *ev, int depth, struct perf_event *event,
+		   struct perf_sample_data *data, struct pt_regs *regs)
+{
+	struct vu_task *t = vu_task_current();
+	struct vu_sample *s;
+	int reason;
+
+	/* A walk has no timer of its own; the guard will see whether it is overdue. */
+	if (t && READ_ONCE(t->phase) == VU_IMAGE && vu_walk_is_overdue(t, sched_clock()))
+		set_thread_flag(TIF_NOTIFY_RESUME);
+	/* Charging the program for a walk would make deep stacks look hot. */
+	if (t && ev->kind == VU_EVENT_COST &&
+	    (READ_ONCE(t->phase) == VU_IMAGE || READ_ONCE(t->working))) {
+		vu_count(ev->consumer, VUNWIND_COUNT_LOST_OWN);
+		return;
+	}
+
+	reason = depth ? VUNWIND_TRUNCATED_NESTED : reason_to_skip(t, ev);
+	reason = reason ?: hold(t, ev, event, data, regs);
+	if (!reason)
+		return;
+	s = &this_cpu_ptr(handler_state)->scratch[depth];
+	vu_sample_copy(s, ev, event, data, regs);
+	note_user_context(s, t, regs);
+	vu_emit_now(s, event->parent ?: event, data, reason);
+}
+
+/**
+ * vu_overflow() - the overflow handler of every adopted event
+ * @event: the event, or a child of it
+ * @data: the sample so far
+ * @regs: where it was taken
+ *
+ * Context: any, with preemption off.
+ */
+void vu_overflow(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
+{
+	int depth = this_cpu_inc_return(handler_state->depth) - 1;
+	struct vu_event *ev;
+
+	rcu_read_lock();
+	ev = vu_event_of(event);
+	vu_count(ev->consumer, VUNWIND_COUNT_TAKEN);
+	if (depth < MAX_NESTING && has_user_chain(event))
+		handle(ev, depth, event, data, regs);
+	else
+		vu_sample_pass(ev, event, data, regs);
+	rcu_read_unlock();
+	this_cpu_dec(handler_state->depth);
+}
+
+/* Send current through the steps without a sample.  False if it is busy. */
+bool vu_hold_selftest(struct vu_user *user)
+{
+	struct vu_task *t;
+	bool queued;
+
+	preempt_disable();
+	this_cpu_inc(handler_state->depth);
+	rcu_read_lock();
+	t = vu_task_current() ?: vu_task_create(user);
+	queued = t && claim(t);
+	if (queued) {
+		t->selftest = true;
+		vu_task_queue(t);
+	}
+	rcu_read_unlock();
+	this_cpu_dec(handler_state->depth);
+	preempt_enable();
+	return queued;
+}

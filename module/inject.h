@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Places at which the test build can force a race.  They cost nothing otherwise. */
+#ifndef VU_INJECT_H
+#define VU_INJECT_H
+
+#include <linux/types.h>
+
+enum vu_point {
+	VU_AT_HOLD,
+	VU_AT_PREPARE,
+	VU_AT_MAP,
+	VU_AT_ARMED,
+	VU_AT_REDIRECT,
+	VU_AT_TRAP,
+	VU_AT_GUARD,
+	VU_AT_FIND,
+	VU_AT_EMIT,
+	VU_AT_RELEASE,
+	VU_NR_POINTS,
+};
+
+static inline void vu_inject(enum vu_point point)
+{
+}
+
+static inline bool vu_inject_no_memory(void)
+{
+	return false;
+}
+
+#endif /* VU_INJECT_H */

@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Step 3, and what follows step 6: decide in task work what a thread does next.
+ *
+ * A round is one walk and the samples that it serves.  It starts from the
+ * registers at the first sample: whatever the kernel does to a thread in one
+ * entry, short of exec, it leaves the stack above those intact.  If the thread
+ * was sampled again after a signal frame was pushed or popped, a second round
+ * starts from the present registers.
+ */
+#include <linux/sched/clock.h>
+#include <linux/sched/task_stack.h>
+
+#include "arena.h"
+#include "inject.h"
+#include "task.h"
+
+/* The window over which walks keep to their share of a thread's time */
+#define SHARE_WINDOW_NS NSEC_PER_SEC
+/* What a stretch of work counts as, at most, if the thread left its CPU in it */
+#define MAX_SWITCHED_NS (100 * NSEC_PER_USEC)
+
+/* For the holder of the claim, in any context. */
+void vu_set_origin(struct vu_task *t, const struct pt_regs *regs)
+{
+	t->origin = *regs;
+	t->key_ip = regs->ip;
+	t->key_sp = regs->sp;
+	t->mm = current->mm;
+	t->exec_id = current->self_exec_id;
+	t->has_origin = true;
+	t->last_round = false;
+}
+
+static void give_slot_back(struct vu_task *t)
+{
+	if (t->slot >= 0)
+		vu_slot_put(t->arena, t->slot);
+	t->slot = -1;
+	t->suspended = false;
+	t->trapped = false;
+}
+
+/* End the round, for the holder of the claim.  The thread is not armed. */
+void vu_walk_drop(struct vu_task *t)
+{
+	give_slot_back(t);
+	t->has_origin = false;
+	t->verdict = VU_UNDECIDED;
+	t->restart_ip = 0;
+	t->spent = 0;
+}
+
+/*
+ * The sample may have caught sigreturn or signal delivery between setting the
+ * instruction pointer and the stack pointer.  If just one has changed since,
+ * the present registers are the safer start.  A uprobe changes only the first,
+ * but to a copy of the instruction that no unwind data covers.
+ */
+static void settle_origin(struct vu_task *t, const struct pt_regs *regs)
+{
+	if (!t->has_origin) {
+		vu_set_origin(t, regs);
+		t->last_round = true;
+	} else if ((regs->ip == t->key_ip) != (regs->sp == t->key_sp) && !vu_has_uprobes()) {
+		t->origin = *regs;
+	}
+}
+
+static void fill_request(struct vu_task *t)
+{
+	const struct pt_regs *regs = &t->origin;
+	struct vu_slot *req = t->request;
+
+	req->version = VU_ABI_VERSION;
+	req->max_frames = t->max_frames;
+	req->table = vu_arena_address(t->arena, VU_TABLE_PAGE);
+	req->cache = vu_arena_address(t->arena, VU_CACHE_PAGE);
+	req->generation = READ_ONCE(t->arena->generation);
+	req->start_stack = current->mm->start_stack;
+	req->regs[VU_RAX] = regs->ax;
+	req->regs[VU_RDX] = regs->dx;
+	req->regs[VU_RCX] = regs->cx;
+	req->regs[VU_RBX] = regs->bx;
+	req->regs[VU_RSI] = regs->si;
+	req->regs[VU_RDI] = regs->di;
+	req->regs[VU_RBP] = regs->bp;
+	req->regs[VU_RSP] = regs->sp;
+	req->regs[VU_R8] = regs->r8;
+	req->regs[VU_R9] = regs->r9;
+	req->regs[VU_R10] = regs->r10;
+	req->regs[VU_R11] = regs->r11;
+	req->regs[VU_R12] = regs->r12;
+	req->regs[VU_R13] = regs->r13;
+	req->regs[VU_R14] = regs->r14;
+	req->regs[VU_R15] = regs->r15;
+	req->regs[VU_RIP] = regs->ip;
+	req->verdict = VUNWIND_TRUNCATED_BAD_RESULT;
+	req->nr = 0;
+}
+
+/*
+ * Return how deep a walk the held samples want, 0 if none may have one, or -1
+ * if there are none.  Permission is checked again each time the walk resumes.
+ */
+static int review_samples(struct vu_task *t)
+{
+	struct vu_sample *s;
+	int depth = -1;
+
+	raw_spin_lock(&t->lock);
+	vu_task_collect(t);
+	list_for_each_entry(s, &t->held, link) {
+		s->denied |= current->mm && !vu_may_redirect(&s->event->rights);
+		depth = max_t(int, depth, s->denied ? 0 : s->event->max_user);
+	}
+	raw_spin_unlock(&t->lock);
+	return depth;
+}
+
+/* The arena goes when this event does.  A held sample keeps the event alive. */
+static void tie_arena_to_event(struct vu_task *t)
+{
+	struct vu_sample *s;
+
+	raw_spin_lock(&t->lock);
+	list_for_each_entry(s, &t->held, link) {
+		if (s->denied)
+			continue;
+		if (READ_ONCE(t->arena->event) != s->event)
+			WRITE_ONCE(t->arena->event, s->event);
+		break;
+	}
+	raw_spin_unlock(&t->lock);
+}
+
+static int start_walk(struct vu_task *t, u32 depth)
+{
+	int reason = vu_arena_get(&t->arena);
+
+	if (t->arena)
+		tie_arena_to_event(t);
+	reason = reason ?: vu_slot_get(t->arena, &t->slot, &t->request);
+	if (reason)
+		return reason;
+	t->max_frames = depth;
+	fill_request(t);
+	return VU_UNDECIDED;
+}
+
+/* Return the round's verdict, or VU_UNDECIDED if the thread is to run the image. */
+static int decide(struct vu_task *t, u32 depth)
+{
+	const struct pt_regs *regs = task_pt_regs(current);
+	int reason;
+
+	if (t->slot < 0)
+		settle_origin(t, regs);
+	if (t->verdict != VU_UNDECIDED)
+		return t->verdict;
+	if (current->flags & PF_EXITING)
+		return VUNWIND_TRUNCATED_EXIT;
+	if (!depth)
+		return VUNWIND_TRUNCATED_PERMISSION;
+	reason = vu_unsafe_to_redirect(regs);
+	if (reason)
+		return reason;
+	if (vu_has_shadow_stack())
+		return VU_READ_SHADOW_STACK;
+
+	/* Another consumer's end has taken the arena away, or a deeper sample has come. */
+	if (t->slot >= 0 && (READ_ONCE(t->arena->retired) || depth > t->max_frames))
+		give_slot_back(t);
+	if (t->slot < 0)
+		return start_walk(t, depth);
+	if (t->spent > READ_ONCE(vu_max_walk_ms) * NSEC_PER_MSEC)
+		return VUNWIND_TRUNCATED_TIMEOUT;
+	return READ_ONCE(t->arena->refusal) ?: VU_UNDECIDED;
+}
+
+/* The self-test needs no arena: it only has to fault. */
+static bool selftest_is_next(struct vu_task *t)
+{
+	const struct pt_regs *regs = task_pt_regs(current);
+
+	if (t->verdict == VU_UNDECIDED && !t->suspended && !(current->flags & PF_EXITING) &&
+	    !vu_unsafe_to_redirect(regs)) {
+		vu_set_origin(t, regs);
+		return true;
+	}
+	vu_selftest_report(t->verdict);
+	t->selftest = false;
+	vu_walk_drop(t);
+	return false;
+}
+
+/* Add the time since @t->since to the walk's, and start a new stretch. */
+static void end_stretch(struct vu_task *t, unsigned long *switches)
+{
+	u64 now = sched_clock(), ns = max_t(s64, now - t->since, 0);
+
+	if (*switches != vu_context_switches(current))
+		ns = min_t(u64, ns, MAX_SWITCHED_NS);
+	*switches = vu_context_switches(current);
+	t->spent += ns;
+	t->since = now;
+}
+
+/* Make the thread wait until the round has been only its share of the time. */
+static void pay(struct vu_task *t)
+{
+	u64 now = t->since, floor = now - SHARE_WINDOW_NS;
+
+	if (!t->paid_until || (s64)(t->paid_until - floor) < 0)
+		t->paid_until = floor;
+	t->paid_until += div_u64(t->spent * 100, READ_ONCE(vu_max_share));
+	t->throttled = (s64)(t->paid_until - now) > 0;
+}
+
+static void finish_round(struct vu_task *t, int verdict, unsigned long *switches)
+{
+	LIST_HEAD(done);
+
+	vu_inject(VU_AT_EMIT);
+	vu_emit_round(t, verdict, &done);
+	end_stretch(t, switches);
+	pay(t);
+	vu_emit_settle(t, &done);
+	vu_walk_drop(t);
+}
+
+/**
+ * vu_advance() - arm the thread, or finish its rounds and give the claim up
+ * @t: current, claimed and in VU_PROGRAM, with @t->working set and @t->since running
+ *
+ * Context: task work.  @t may be gone on return, and so may the module as soon
+ * as the thread sleeps.
+ */
+void vu_advance(struct vu_task *t)
+{
+	unsigned long switches = vu_context_switches(current);
+
+	if (t->trapped && t->verdict == VU_UNDECIDED)
+		vu_serve_call(t);
+
+	while (!t->selftest || !selftest_is_next(t)) {
+		int depth, verdict;
+
+		/* The samples from before the exec were flushed by it. */
+		if (t->has_origin && vu_task_has_execed(t))
+			vu_walk_drop(t);
+
+		depth = review_samples(t);
+		if (depth >= 0) {
+			verdict = decide(t, depth);
+			if (verdict == VU_UNDECIDED)
+				break;
+			finish_round(t, verdict, &switches);
+			if (atomic_read(&t->nr_held))
+				continue;
+		}
+
+		vu_walk_drop(t);
+		vu_inject(VU_AT_RELEASE);
+		WRITE_ONCE(t->working, false);
+		if (vu_task_release(t))
+			return;
+		WRITE_ONCE(t->working, true);
+	}
+	end_stretch(t, &switches);
+	vu_arm(t);
+}
+
+void vu_prepare(struct callback_head *work)
+{
+	struct vu_task *t = container_of(work, struct vu_task, prepare);
+
+	WRITE_ONCE(t->working, true);
+	t->since = sched_clock();
+	vu_inject(VU_AT_PREPARE);
+	vu_advance(t);
+}

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Bound the kernel memory of each user.  Memory cgroups are no help: most of
+ * it is allocated in a profiled thread, whose cgroup must not pay for it.
+ */
+#include <linux/cred.h>
+#include <linux/slab.h>
+#include <linux/user_namespace.h>
+#include <linux/xarray.h>
+
+#include "vunwind.h"
+
+/* These stay until the module goes, so that nobody needs a reference. */
+struct vu_user {
+	atomic_long_t bytes;
+};
+
+static DEFINE_XARRAY(users);
+
+/**
+ * vu_user_of() - find the account that pays for a set of credentials
+ * @cred: the credentials
+ *
+ * A user cannot gain accounts by creating user namespaces.
+ *
+ * Context: may sleep.
+ * Return: the account, or NULL if there is no memory for it.
+ */
+struct vu_user *vu_user_of(const struct cred *cred)
+{
+	const struct user_namespace *ns;
+	struct vu_user *user, *old;
+	kuid_t uid = cred->uid;
+
+	for (ns = cred->user_ns; ns->parent; ns = ns->parent)
+		if (!uid_eq(ns->owner, GLOBAL_ROOT_UID))
+			uid = ns->owner;
+
+	user = xa_load(&users, __kuid_val(uid));
+	if (user)
+		return user;
+	user = kzalloc(sizeof(*user), GFP_KERNEL);
+	if (!user)
+		return NULL;
+	old = xa_cmpxchg(&users, __kuid_val(uid), NULL, user, GFP_KERNEL);
+	if (!old)
+		return user;
+	kfree(user);
+	return xa_is_err(old) ? NULL : old;
+}
+
+/* Any context.  False if @user is at the limit. */
+bool vu_charge(struct vu_user *user, size_t bytes)
+{
+	if (atomic_long_add_return(bytes, &user->bytes) <= READ_ONCE(vu_max_user_kb) * 1024L)
+		return true;
+	vu_uncharge(user, bytes);
+	return false;
+}
+
+void vu_uncharge(struct vu_user *user, size_t bytes)
+{
+	atomic_long_sub(bytes, &user->bytes);
+}
+
+unsigned long vu_charged_bytes(void)
+{
+	unsigned long uid, sum = 0;
+	struct vu_user *user;
+
+	xa_for_each(&users, uid, user)
+		sum += atomic_long_read(&user->bytes);
+	return sum;
+}
+
+void vu_quota_exit(void)
+{
+	struct vu_user *user;
+	unsigned long uid;
+
+	WARN_ON(vu_charged_bytes());
+	xa_for_each(&users, uid, user)
+		kfree(user);
+	xa_destroy(&users);
+}

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Step 4: send the thread into the image.
+ *
+ * A user-return notifier is the only hook that runs after signals, system call
+ * restart and rseq are settled.  But it belongs to a CPU, not to a thread.  So
+ * an armed thread also watches for leaving its CPU: it then disarms and queues
+ * step 3 again.  Hence no notifier of ours is ever linked to a sleeping thread,
+ * and none fires in a stranger.
+ *
+ * The watch goes on while the image runs, to count only time spent on a CPU.
+ */
+#include <linux/sched/clock.h>
+#include <linux/sched/task_stack.h>
+#include <linux/user-return-notifier.h>
+#include <asm/debugreg.h>
+#include <asm/pkru.h>
+
+#include "arena.h"
+#include "inject.h"
+#include "task.h"
+
+#define SYSCALL_INSN_SIZE 2
+
+static void redirect(struct user_return_notifier *urn);
+
+static DEFINE_PER_CPU(struct user_return_notifier, user_return) = { .on_user_return = redirect };
+/* Current, if it is armed or has been in the image since it last got this CPU */
+static DEFINE_PER_CPU(struct vu_task *, watched);
+
+/* Stop watching current, with preemption off. */
+void vu_unwatch(struct vu_task *t)
+{
+	/* The scheduler may be walking this list, so the link must stay intact. */
+	hlist_del_rcu(&t->notifier.link);
+	t->watched = false;
+	__this_cpu_write(watched, NULL);
+}
+
+/* Go back from VU_ARMED to step 3. */
+void vu_disarm(struct vu_task *t)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	if (t->phase == VU_ARMED) {
+		user_return_notifier_unregister(this_cpu_ptr(&user_return));
+		vu_unwatch(t);
+		WRITE_ONCE(t->phase, VU_PROGRAM);
+		vu_task_queue(t);
+	}
+	local_irq_restore(flags);
+}
+
+static void sched_out(struct preempt_notifier *notifier, struct task_struct *next)
+{
+	struct vu_task *t = container_of(notifier, struct vu_task, notifier);
+
+	if (t->phase == VU_ARMED) {
+		vu_disarm(t);
+		return;
+	}
+	t->spent += max_t(s64, sched_clock() - t->since, 0);
+	vu_unwatch(t);
+	set_thread_flag(TIF_NOTIFY_RESUME);
+}
+
+static void sched_in(struct preempt_notifier *notifier, int cpu)
+{
+}
+
+static struct preempt_ops preempt_ops = { .sched_in = sched_in, .sched_out = sched_out };
+
+void vu_redirect_init_task(struct vu_task *t)
+{
+	preempt_notifier_init(&t->notifier, &preempt_ops);
+}
+
+/* The end of step 3.  Afterwards @t is no longer the caller's. */
+void vu_arm(struct vu_task *t)
+{
+	/* KVM changes the same per-CPU list from interrupts. */
+	local_irq_disable();
+	preempt_notifier_register(&t->notifier);
+	user_return_notifier_register(this_cpu_ptr(&user_return));
+	__this_cpu_write(watched, t);
+	t->watched = true;
+	WRITE_ONCE(t->phase, VU_ARMED);
+	WRITE_ONCE(t->working, false);
+	vu_inject(VU_AT_ARMED);
+	local_irq_enable();
+}
+
+static bool is_being_debugged(const struct pt_regs *regs)
+{
+	/* A uprobe's step is not a debugger's; see must_wait(). */
+	if ((regs->flags & X86_EFLAGS_TF) && !vu_in_uprobe_step())
+		return true;
+	/* Reading the stack would set watchpoints off. */
+	return test_thread_flag(TIF_SINGLESTEP) || test_thread_flag(TIF_BLOCKSTEP) ||
+	       (this_cpu_read(cpu_dr7) & DR_GLOBAL_ENABLE_MASK);
+}
+
+/* Why must current, which has these user registers, not run the image? */
+int vu_unsafe_to_redirect(const struct pt_regs *regs)
+{
+	if ((u16)regs->cs != __USER_CS || (u16)regs->ss != __USER_DS ||
+	    test_thread_flag(TIF_ADDR32) || in_ia32_syscall())
+		return VUNWIND_TRUNCATED_COMPAT;
+	if (is_being_debugged(regs))
+		return VUNWIND_TRUNCATED_DEBUGGER;
+	/* The arena has key 0, and PKRU is not ours to widen. */
+	if (read_pkru() & (PKRU_AD_BIT | PKRU_WD_BIT))
+		return VUNWIND_TRUNCATED_PKEY;
+	return 0;
+}
+
+/*
+ * Is the thread about to run just one instruction, and come straight back?
+ *
+ * One such is a system call that is being restarted.  A signal that came
+ * during a walk would be handled before the call instead of interrupting it.
+ * SYSCALL left the address that follows it in %rcx.
+ */
+static bool must_wait(struct vu_task *t, const struct pt_regs *regs)
+{
+	if ((long)regs->orig_ax < 0 ? regs->ip == t->restart_ip :
+				      regs->ip + SYSCALL_INSN_SIZE == regs->cx) {
+		t->restart_ip = regs->ip;
+		return true;
+	}
+	t->restart_ip = 0;
+	return vu_in_uprobe_step();
+}
+
+static void enter_image(struct vu_task *t, struct pt_regs *regs)
+{
+	if (t->suspended) {
+		*regs = t->image;
+		return;
+	}
+	if (t->selftest) {
+		/* Nothing is ever mapped in the last page of user space. */
+		regs->ip = TASK_SIZE_MAX;
+	} else {
+		regs->ip = t->arena->base + vu_image_entry;
+		regs->sp = vu_slot_address(t->arena, t->slot);
+		regs->di = regs->sp;
+	}
+	regs->flags = X86_EFLAGS_IF | X86_EFLAGS_FIXED;
+	regs->orig_ax = -1;
+}
+
+/* Whatever step 3 checked may have changed since it ran. */
+static bool still_safe(struct vu_task *t, const struct pt_regs *regs)
+{
+	return !vu_task_has_execed(t) && !vu_unsafe_to_redirect(regs) &&
+	       (t->selftest || (!vu_has_shadow_stack() && vu_arena_is_whole(t->arena)));
+}
+
+/* Interrupts are off, and stay off until the thread is in user mode. */
+static void redirect(struct user_return_notifier *urn)
+{
+	struct vu_task *t = __this_cpu_read(watched);
+	struct pt_regs *regs = task_pt_regs(current);
+
+	if (unlikely(!still_safe(t, regs))) {
+		/* The program may run before step 3 does, so this round cannot be walked. */
+		t->verdict = vu_unsafe_to_redirect(regs) ?: VUNWIND_TRUNCATED_MOVED;
+		vu_disarm(t);
+		vu_force_kernel_entry();
+		return;
+	}
+	if (unlikely(must_wait(t, regs))) {
+		vu_disarm(t);
+		return;
+	}
+
+	user_return_notifier_unregister(urn);
+	t->program = *regs;
+	/* The system call is over; whatever %rax looks like, it is not to be restarted. */
+	t->program.orig_ax = -1;
+	t->since = sched_clock();
+	barrier();
+	WRITE_ONCE(t->phase, VU_IMAGE);
+	barrier();
+	vu_task_work_add(&t->guard);
+	enter_image(t, regs);
+	vu_inject(VU_AT_REDIRECT);
+}
+
+static void interrupt_walk(void *unused)
+{
+	if (__this_cpu_read(watched))
+		set_thread_flag(TIF_NOTIFY_RESUME);
+}
+
+/*
+ * On return, no thread on @cpus runs another instruction of the image without
+ * going through the guard.  Those that are off their CPUs never do.
+ */
+void vu_interrupt_walks(const struct cpumask *cpus)
+{
+	on_each_cpu_mask(cpus, interrupt_walk, NULL, true);
+}
+
+static bool is_watching(int cpu, void *unused)
+{
+	return READ_ONCE(per_cpu(watched, cpu));
+}
+
+/* Enforce the time bound on walks that nothing else interrupts. */
+void vu_interrupt_long_walks(void)
+{
+	on_each_cpu_cond(is_watching, interrupt_walk, NULL, true);
+}

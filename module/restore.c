@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Step 6: get the thread out of the image.
+ *
+ * A trap, a fault or a time-out only notes what happened and asks for task
+ * work to run.  The guard alone restores the registers, and always does.
+ */
+#include <linux/kdebug.h>
+#include <linux/nospec.h>
+#include <linux/sched/clock.h>
+#include <linux/sched/task_stack.h>
+
+#include "arena.h"
+#include "inject.h"
+#include "task.h"
+
+/* Current, if it is in the image.  It then holds the claim, so it stays valid. */
+static struct vu_task *redirected_task(void)
+{
+	struct vu_task *t;
+
+	rcu_read_lock();
+	t = vu_task_current();
+	if (t && t->phase != VU_IMAGE)
+		t = NULL;
+	rcu_read_unlock();
+	return t;
+}
+
+/**
+ * vu_contain_fault() - end current's walk, if it has one, because it faulted
+ * @verdict: the reason to give, unless there is one already
+ *
+ * Where the fault is does not matter: the program may have unmapped the image.
+ *
+ * Return: true if the fault is not the program's and must raise no signal.
+ */
+bool vu_contain_fault(enum vunwind_verdict verdict)
+{
+	struct vu_task *t = redirected_task();
+
+	if (!t)
+		return false;
+	if (t->verdict == VU_UNDECIDED)
+		t->verdict = verdict;
+	set_thread_flag(TIF_NOTIFY_RESUME);
+	return true;
+}
+
+static int on_die(struct notifier_block *block, unsigned long what, void *data)
+{
+	struct pt_regs *regs = ((struct die_args *)data)->regs;
+	struct vu_task *t;
+
+	if (what != DIE_INT3 || !regs || !user_mode(regs))
+		return NOTIFY_DONE;
+	t = redirected_task();
+	if (!t)
+		return NOTIFY_DONE;
+
+	if (t->slot >= 0 && regs->ip == t->arena->base + vu_image_entry + VU_TRAP_OFFSET)
+		t->trapped = true;
+	else
+		t->verdict = VUNWIND_TRUNCATED_FAULT;
+	set_thread_flag(TIF_NOTIFY_RESUME);
+	vu_inject(VU_AT_TRAP);
+	return NOTIFY_STOP;
+}
+
+/* The uprobes notifier claims every int3 in a probed process, so ours goes first. */
+static struct notifier_block trap_notifier = { .notifier_call = on_die, .priority = INT_MAX };
+
+int vu_trap_register(void)
+{
+	return register_die_notifier(&trap_notifier);
+}
+
+void vu_trap_unregister(void)
+{
+	unregister_die_notifier(&trap_notifier);
+}
+
+/* Answer the call that the image has made.  May sleep. */
+void vu_serve_call(struct vu_task *t)
+{
+	struct pt_regs *regs = &t->image;
+
+	t->trapped = false;
+	switch (regs->di) {
+	case VU_CALL_FIND:
+		vu_inject(VU_AT_FIND);
+		regs->ax = vu_table_find(t->arena, regs->si);
+		break;
+	default:
+		regs->ax = -EINVAL;
+	}
+}
+
+/* The image may claim any verdict that a walk can reach, and no other. */
+static int read_verdict(const struct vu_task *t)
+{
+	u32 verdict = READ_ONCE(t->request->verdict);
+
+	if (verdict == VUNWIND_COMPLETE)
+		return verdict;
+	if (verdict >= VUNWIND_FIRST_SKIP)
+		return VUNWIND_TRUNCATED_BAD_RESULT;
+	verdict = array_index_nospec(verdict, VUNWIND_FIRST_SKIP);
+	return vu_marker(verdict, true) ? verdict : VUNWIND_TRUNCATED_BAD_RESULT;
+}
+
+void vu_guard(struct callback_head *work)
+{
+	struct vu_task *t = container_of(work, struct vu_task, guard);
+	struct pt_regs *regs = task_pt_regs(current);
+	u64 now;
+
+	WRITE_ONCE(t->working, true);
+	preempt_disable();
+	now = sched_clock();
+	if (t->watched) {
+		t->spent += max_t(s64, now - t->since, 0);
+		vu_unwatch(t);
+	}
+	t->since = now;
+	preempt_enable();
+
+	if (unlikely(vu_task_has_execed(t))) {
+		/*
+		 * The program took the image over and ran execve(), or exited.
+		 * The saved registers must not reach what may be a setuid program.
+		 */
+		vu_walk_drop(t);
+	} else {
+		if (t->trapped && regs->di == VU_CALL_DONE) {
+			t->verdict = read_verdict(t);
+		} else if (t->verdict == VU_UNDECIDED) {
+			t->image = *regs;
+			t->image.orig_ax = -1;
+			t->suspended = true;
+			t->suspensions += !t->trapped;
+		}
+		*regs = t->program;
+	}
+	barrier();
+	WRITE_ONCE(t->phase, VU_PROGRAM);
+	vu_inject(VU_AT_GUARD);
+	vu_advance(t);
+}

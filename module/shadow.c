@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A thread with a shadow stack is never redirected: a walk that was abandoned
+ * inside a call would leave that stack out of step, and the program's next
+ * return would fault.  Its chain is there for the reading anyway.
+ */
+#include <linux/sched/task_stack.h>
+#include <linux/uaccess.h>
+#include <asm/fpu/api.h>
+
+#include "shadow_stack.h"
+#include "task.h"
+
+#ifdef CONFIG_X86_USER_SHADOW_STACK
+static bool read_word(u64 addr, u64 *word)
+{
+	return !copy_from_user_nofault(word, (const void __user *)addr, sizeof(*word));
+}
+
+static void describe(struct vu_shadow_stack *stack)
+{
+	/* The register is part of the FPU state, which may not be loaded yet. */
+	fpregs_lock();
+	if (test_thread_flag(TIF_NEED_FPU_LOAD))
+		switch_fpu_return();
+	rdmsrl(MSR_IA32_PL3_SSP, stack->ssp);
+	fpregs_unlock();
+
+	stack->top = current->thread.shstk.base + current->thread.shstk.size;
+	stack->limit = TASK_SIZE_MAX;
+	stack->read = read_word;
+}
+#else
+static void describe(struct vu_shadow_stack *stack)
+{
+}
+#endif
+
+/**
+ * vu_shadow_walk() - read current's chain from its shadow stack
+ * @t: current
+ * @frames: receives the chain
+ * @max: its capacity, at least 1
+ * @nr: receives its length
+ *
+ * Context: task work, perhaps with preemption off.
+ * Return: the verdict.
+ */
+int vu_shadow_walk(const struct vu_task *t, u64 *frames, u32 max, u32 *nr)
+{
+	const struct pt_regs *regs = task_pt_regs(current);
+	struct vu_shadow_stack stack = {};
+
+	*nr = 0;
+	/* Only the present shadow stack pointer is known. */
+	if (regs->sp != t->origin.sp || t->origin.ip >= TASK_SIZE_MAX)
+		return VUNWIND_TRUNCATED_MOVED;
+	frames[(*nr)++] = t->origin.ip;
+	describe(&stack);
+	return vu_shadow_stack_read(&stack, frames, max, nr);
+}

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Hand slots out, and read results from them without trusting a word. */
+#include "arena.h"
+
+#define REQUEST_PAGE (VU_SLOT_OFFSET / PAGE_SIZE)
+
+static_assert(VU_PAGE_SIZE == PAGE_SIZE);
+static_assert(VU_SLOT_OFFSET % PAGE_SIZE + sizeof(struct vu_slot) <= PAGE_SIZE);
+
+static pgoff_t request_page(int slot)
+{
+	return VU_SLOTS_PAGE + slot * VU_SLOT_PAGES + REQUEST_PAGE;
+}
+
+/**
+ * vu_slot_get() - take the lowest free slot, so that few are ever touched
+ * @a: current's arena
+ * @slot: receives its number
+ * @request: receives the kernel's mapping of its struct vu_slot
+ *
+ * Context: task work.
+ * Return: 0 or the reason why there is none.
+ */
+int vu_slot_get(struct vu_arena *a, int *slot, struct vu_slot **request)
+{
+	struct page *page;
+	unsigned int free;
+
+	for (;;) {
+		/* Pairs with the release in set_up(). */
+		unsigned int nr = smp_load_acquire(&a->nr_slots);
+		int reason;
+
+		free = find_first_zero_bit(a->busy_slots, nr);
+		if (free < nr) {
+			if (!test_and_set_bit(free, a->busy_slots))
+				break;
+			continue;
+		}
+		reason = vu_arena_grow(a, nr);
+		if (reason)
+			return reason;
+	}
+
+	page = vu_arena_page(a, request_page(free));
+	if (!page) {
+		vu_slot_put(a, free);
+		return VUNWIND_TRUNCATED_NO_MEMORY;
+	}
+	*slot = free;
+	*request = page_address(page) + offset_in_page(VU_SLOT_OFFSET);
+	return 0;
+}
+
+void vu_slot_put(struct vu_arena *a, int slot)
+{
+	clear_bit_unlock(slot, a->busy_slots);
+}
+
+/* Each word is read once, and it is the copy that is checked. */
+static bool copy_frames(u64 *to, const u64 *from, size_t nr)
+{
+	u64 bits = 0;
+	size_t i;
+
+	for (i = 0; i < nr; i++) {
+		to[i] = READ_ONCE(from[i]);
+		bits |= to[i];
+	}
+	if (likely(bits < TASK_SIZE_MAX))
+		return true;
+	for (i = 0; i < nr; i++)
+		if (to[i] >= TASK_SIZE_MAX)
+			return false;
+	return true;
+}
+
+/**
+ * vu_slot_read() - copy a walk's frames
+ * @a: the arena
+ * @slot: the walk's slot
+ * @request: its request
+ * @frames: where to
+ * @nr: how many, at most VUNWIND_MAX_FRAMES
+ *
+ * Return: false unless all are user addresses.  Anything else could pass for a
+ * kernel frame, a marker or a change of context.
+ */
+bool vu_slot_read(struct vu_arena *a, int slot, const struct vu_slot *request, u64 *frames, u32 nr)
+{
+	const u64 *from = request->frames;
+	pgoff_t index = request_page(slot);
+
+	for (;;) {
+		size_t part = min_t(size_t, nr, (PAGE_SIZE - offset_in_page(from)) / sizeof(u64));
+		struct page *page;
+
+		if (!copy_frames(frames, from, part))
+			return false;
+		frames += part;
+		nr -= part;
+		if (!nr)
+			return true;
+		page = xa_load(&a->pages, ++index);
+		if (!page)
+			return false;
+		from = page_address(page);
+	}
+}

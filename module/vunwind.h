@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * One sample, step by step:
+ *
+ * 1. adopt.c wraps the overflow handler of an ordinary perf event.
+ * 2. hold.c, in any context, copies the sample and queues task work.
+ * 3. prepare.c, in that work, checks the thread, maps the arena and arms the
+ *    redirection.  It never redirects: task work also runs before signals are
+ *    delivered and system calls are restarted.
+ * 4. redirect.c, in a user-return notifier, saves the final registers, queues
+ *    the guard and points the thread at the image.
+ * 5. The image walks the stack in user mode, then traps.
+ * 6. restore.c's guard, and nothing else, puts the registers back.  It is task
+ *    work, so signals, stops, core dumps and rseq all see the program's own.
+ *    If the walk is not over, it goes on from step 3.
+ * 7. emit.c checks the result and hands the sample to the original handler.
+ *
+ * reaper.c frees what is no longer needed, and takes the arenas back.
+ *
+ * Locks, outermost first: vu_mutex; vu_arena::mutex; mmap_lock; then the
+ * spinlocks, none of which nests in another of this module's.
+ */
+#ifndef VU_VUNWIND_H
+#define VU_VUNWIND_H
+
+#include <linux/mutex.h>
+#include <linux/types.h>
+
+#include "abi.h"
+#include "compat.h"
+#include "uapi.h"
+
+#undef pr_fmt
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+/* Module parameters */
+extern unsigned int vu_max_walk_ms;
+extern unsigned int vu_max_share;
+extern unsigned int vu_max_user_kb;
+bool vu_fs_is_trusted(const char *name);
+bool vu_comm_is_excluded(const char *comm);
+
+/* reaper.c */
+extern struct mutex vu_mutex;
+extern struct workqueue_struct *vu_workqueue;
+int vu_activate(void);
+void vu_reaper_kick(void);
+int vu_reaper_init(void);
+void vu_reaper_exit(void);
+
+/* device.c */
+int vu_device_init(void);
+void vu_device_exit(void);
+
+/* hooks.c */
+int vu_hooks_register(void);
+void vu_hooks_unregister(void);
+int vu_hooks_init(void);
+void vu_hooks_exit(void);
+
+/* selftest.c */
+void vu_selftest_request(void);
+void vu_selftest_report(int verdict);
+bool vu_selftest_passed(void);
+
+/* marker.c */
+u64 vu_marker(enum vunwind_verdict verdict, bool fixed);
+
+/* quota.c */
+struct vu_user;
+struct vu_user *vu_user_of(const struct cred *cred);
+bool vu_charge(struct vu_user *user, size_t bytes);
+void vu_uncharge(struct vu_user *user, size_t bytes);
+unsigned long vu_charged_bytes(void);
+void vu_quota_exit(void);
+
+#endif /* VU_VUNWIND_H */
