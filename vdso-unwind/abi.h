@@ -30,7 +30,22 @@ enum vu_call {
 	VU_CALL_DONE,
 	/* (address): add its mapping to the table; 0 if there is one */
 	VU_CALL_FIND,
+	/*
+	 * (address in a file mapping, offset in the file): read up to VU_IO_SIZE
+	 * bytes of that file into vu_slot::io; their number, or a negative errno
+	 */
+	VU_CALL_READ_FILE,
+	/*
+	 * (address of code, length of the build id in vu_slot::io): the address of
+	 * the read-only table that was supplied for that build id, or at most 0 if
+	 * there is none.  The generation changes when one arrives later.
+	 */
+	VU_CALL_TABLE,
 };
+
+#define VU_IO_SIZE 512
+#define VU_MAX_BUILD_ID 32
+#define VU_MAX_SUPPLIED_SIZE (64UL << 20)
 
 #define VU_REGION_READ BIT(0) /* reading it has no side effect */
 #define VU_REGION_EXEC BIT(1)
@@ -69,7 +84,7 @@ struct vu_table {
 };
 
 /* Zeroed memory that the image lays out for itself. */
-#define VU_CACHE_SIZE (40 * VU_PAGE_SIZE)
+#define VU_CACHE_SIZE (44 * VU_PAGE_SIZE)
 
 /**
  * struct vu_slot - the request and the result of one walk
@@ -80,6 +95,7 @@ struct vu_table {
  * @generation: changes whenever a cached rule may have become wrong
  * @start_stack: the stack pointer with which the process began
  * @regs: the sampled thread's registers
+ * @io: the data of a call
  * @verdict: an enum vunwind_verdict
  * @nr: the number of frames; valid even if the walk is abandoned
  * @frames: the sampled instruction, then the return addresses
@@ -93,6 +109,7 @@ struct vu_slot {
 	u64 start_stack;
 	u64 regs[VU_NR_REGS];
 
+	u8 io[VU_IO_SIZE];
 	u32 verdict;
 	u32 nr;
 	u64 frames[];

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The walker's host when it runs as the image, in a sampled thread. */
-#include "walk.h"
+#include "access.h"
 
 /* A sibling that keeps unmapping things must not keep this thread here. */
 #define MAX_FIND_TRIES 8
@@ -41,6 +41,25 @@ bool vu_host_find(struct vu_walk *w, u64 addr, struct vu_region *region)
 			break;
 	}
 	return false;
+}
+
+long vu_host_read_file(struct vu_walk *w, u64 addr, u64 offset, u64 *data)
+{
+	struct vu_slot *slot = w->host;
+
+	*data = (u64)slot->io;
+	return vu_image_trap(VU_CALL_READ_FILE, addr, offset, 0);
+}
+
+u64 vu_host_table(struct vu_walk *w, u64 pc, u64 build_id, unsigned int size)
+{
+	struct vu_slot *slot = w->host;
+	long table;
+
+	for (unsigned int i = 0; i < size; i++)
+		WRITE_ONCE(slot->io[i], vu_load(build_id + i, 1));
+	table = vu_image_trap(VU_CALL_TABLE, pc, size, 0);
+	return table > 0 ? table : 0;
 }
 
 void vu_image_main(struct vu_slot *slot)

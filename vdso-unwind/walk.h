@@ -93,6 +93,29 @@ void vu_walk_init(struct vu_walk *w);
  */
 bool vu_host_find(struct vu_walk *w, u64 addr, struct vu_region *region);
 
+/**
+ * vu_host_read_file() - read a part of a mapped file that need not be mapped
+ * @w: the walk
+ * @addr: an address at which the file is mapped
+ * @offset: where in the file to read
+ * @data: receives the address of the bytes, which stay until the host is next
+ *	  asked for a file or a table
+ *
+ * Return: how many bytes there are, up to VU_IO_SIZE, or a negative errno.
+ */
+long vu_host_read_file(struct vu_walk *w, u64 addr, u64 offset, u64 *data);
+
+/**
+ * vu_host_table() - find the table that was supplied for an object
+ * @w: the walk
+ * @pc: an address in the object's code
+ * @build_id: the address of its build id, which may be read
+ * @size: the length of that, from 1 to VU_MAX_BUILD_ID
+ *
+ * Return: the address of the table, which vu_host_find() knows, or 0.
+ */
+u64 vu_host_table(struct vu_walk *w, u64 pc, u64 build_id, unsigned int size);
+
 /* Pay for one step of parsing; false once the walk has had its share. */
 static inline bool vu_spend(struct vu_walk *w)
 {
