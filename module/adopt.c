@@ -251,12 +251,12 @@ int vu_adopt(struct vu_consumer *consumer, const struct vunwind_adopt *req)
 
 int vu_adopt_init(void)
 {
-	static const struct file_operations no_fops;
-	struct file *file = anon_inode_getfile("[vunwind]", &no_fops, NULL, O_RDONLY);
+	/* The file is released later, perhaps after a failed load, so it has none of our code. */
+	struct file *file = anon_inode_getfile("[vunwind]", &generic_ro_fops, NULL, O_RDONLY);
 
 	if (IS_ERR(file))
 		return PTR_ERR(file);
 	anon_inode_sb = file->f_path.dentry->d_sb;
-	__fput_sync(file);
+	fput(file);
 	return 0;
 }

@@ -24,7 +24,7 @@ static void do_nothing(struct irq_work *work)
 {
 }
 
-static DEFINE_PER_CPU(struct irq_work, entry_work) = IRQ_WORK_INIT_HARD(do_nothing);
+static DEFINE_PER_CPU(struct irq_work, entry_work);
 
 /*
  * Make current enter the kernel, and so run its task work, as soon as it has
@@ -37,6 +37,10 @@ void vu_force_kernel_entry(void)
 
 int vu_hold_create(void)
 {
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		per_cpu(entry_work, cpu) = IRQ_WORK_INIT_HARD(do_nothing);
 	handler_state = alloc_percpu(struct handler_state);
 	return handler_state ? 0 : -ENOMEM;
 }

@@ -24,7 +24,7 @@
 
 static void redirect(struct user_return_notifier *urn);
 
-static DEFINE_PER_CPU(struct user_return_notifier, user_return) = { .on_user_return = redirect };
+static DEFINE_PER_CPU(struct user_return_notifier, user_return);
 /* Current, if it is armed or has been in the image since it last got this CPU */
 static DEFINE_PER_CPU(struct vu_task *, watched);
 
@@ -82,6 +82,8 @@ void vu_arm(struct vu_task *t)
 	/* KVM changes the same per-CPU list from interrupts. */
 	local_irq_disable();
 	preempt_notifier_register(&t->notifier);
+	/* The loader does not relocate the initial values of a module's per-CPU data. */
+	__this_cpu_write(user_return.on_user_return, redirect);
 	user_return_notifier_register(this_cpu_ptr(&user_return));
 	__this_cpu_write(watched, t);
 	t->watched = true;
