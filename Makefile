@@ -30,7 +30,7 @@ all: vunwind module
 # kbuild writes beside the sources, so each kernel gets a tree of links to them.
 define build-module
 	@mkdir -p $(2) && find $(2) -xtype l -delete
-	@cp -rsu $(addprefix $(CURDIR)/,Kbuild module vdso-unwind) $(2)
+	@cp -rsf $(addprefix $(CURDIR)/,Kbuild module vdso-unwind) $(2)
 	+$(MAKE) -s -C $(1) M=$(abspath $(2)) $(if $(WERROR),KCFLAGS=-Werror) $(3) modules
 endef
 

@@ -37,7 +37,7 @@ base=$dir/root
 /sbin/depmod -b "$base" "$release"
 mkdir "$dir/modules"
 /sbin/modprobe -d "$base" -S "$release" --show-depends -a \
-	virtio_pci 9pnet_virtio 9p overlay |
+	virtio_pci 9pnet_virtio 9p overlay fuse |
 	awk '$1 == "insmod" && !seen[$2]++ { print $2 }' >"$dir/boot-modules"
 while read -r module; do
 	name=${module##*/}

@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: GPL-2.0
+# The targets that need a guest.  Each installs what it needs, then starts make
+# again: some rules ask programs that may have been missing the first time.
+
+KERNELS ?= 6.1 6.12
+KERNEL ?= 6.12
+# Debian's, which has Debian's pytest
+PYTHON ?= /usr/bin/python3
+
+kernels := $(abspath $(or $(VUNWIND_KERNELS),$(B)/kernels))
+vu-python = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=selftests/vm $(PYTHON)
+vu-pytest = $(vu-python) -m pytest -c selftests/kernel/pytest.ini $(PYTEST_ARGS)
+vu-make = $(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc))
+
+guest-packages := userspace/packages selftests/vm/packages
+test-packages := $(guest-packages) $(wildcard $(addprefix selftests/,$(addsuffix /packages, \
+	kernel oracle stacks unit)))
+
+.PHONY: test test-guest demo shell guest-programs
+
+test:
+	@selftests/vm/setup.sh $(test-packages)
+	+@$(vu-make) -s test-unit
+	+@$(MAKE) -s test-guest
+
+test-guest:
+	+@$(vu-make) -s guest-programs $(addprefix module-,$(KERNELS))
+	@$(vu-pytest) --kernels '$(KERNELS)' $(or $(TESTS),selftests/kernel)
+
+demo shell:
+	@selftests/vm/setup.sh $(guest-packages)
+	+@$(vu-make) -s vunwind module-$(KERNEL)
+	@$(vu-python) selftests/vm/$@.py $(KERNEL)
+
+# Other makefiles add what they put in $(B)/bin, which is on the guest's PATH.
+guest-programs: vunwind
+
+$(kernels)/6.%/ready:
+	selftests/vm/fetch-kernel.sh 6.$*
+
+$(kernels)/debug/ready: selftests/vm/debug.config
+	selftests/vm/build-debug-kernel.sh && touch $@
+
+module-%: $(kernels)/%/ready FORCE
+	$(call build-module,$(kernels)/$*/build,$(B)/module-$*)

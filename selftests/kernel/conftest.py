@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Run each test that takes `guest` once on each kernel, in one guest per kernel."""
+
+import pytest
+from machine import Machine
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kernels", default="6.1 6.12", help="the kernels to test on")
+
+
+def pytest_generate_tests(metafunc):
+    if "kernel" in metafunc.fixturenames:
+        metafunc.parametrize("kernel", metafunc.config.getoption("kernels").split(),
+                             scope="session", indirect=True)
+
+
+class Kernel:
+    def __init__(self, name):
+        self.name, self.machine = name, None
+
+    def boot(self):
+        if self.machine and not self.machine.alive:
+            self.shut_down()
+        self.machine = self.machine or Machine(self.name)
+        return self.machine
+
+    def shut_down(self):
+        if self.machine:
+            self.machine.close()
+        self.machine = None
+
+
+@pytest.fixture(scope="session")
+def kernel(request):
+    kernel = Kernel(request.param)
+    yield kernel
+    kernel.shut_down()
+
+
+@pytest.fixture
+def guest(kernel):
+    """A Machine with the module loaded and idle.  One that a test spoils is replaced."""
+    machine = kernel.boot()
+    machine.load()
+    yield machine
+    try:
+        if machine.alive:
+            machine.settle()
+    except BaseException:
+        kernel.shut_down()
+        raise

@@ -1,0 +1,125 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Read a perf.data file back, with Debian's perf and with a strict parser of its framing."""
+
+import re
+import struct
+import subprocess
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+FRAME = re.compile(r"\s+([0-9a-f]+) (.*) \((.*)\)$")
+HEADER = re.compile(r"(.*?) +(-?\d+)/(-?\d+) +(\d+\.\d+): +(?:(\d+) +)?(\S+):\s*$")
+RECORD_LOST, RECORD_SAMPLE = 2, 9
+# Such samples have no user stack to find.
+STACKLESS = ("truncated_exec", "truncated_exit")
+
+
+@dataclass
+class Frame:
+    address: int
+    symbol: str
+    file: str
+
+    @property
+    def name(self):
+        """The symbol; or for system libraries, whose symbols depend on what is installed,
+        the library."""
+        match = re.search(r"(?:^\[|/)(libc|ld|libstdc\+\+|vdso)[-.\]]", self.file)
+        return match[1] if match else self.symbol
+
+
+@dataclass
+class Sample:
+    comm: str
+    pid: int
+    tid: int
+    time: float
+    period: int
+    event: str
+    kernel: list
+    user: list
+    verdict: str
+
+    @property
+    def chain(self):
+        """The user frames, root first."""
+        return ";".join(frame.name for frame in reversed(self.user))
+
+
+def parse_sample(text):
+    header, *lines = text.splitlines()
+    comm, pid, tid, time, period, event = HEADER.match(header).groups()
+    frames = [Frame(int(m[1], 16), m[2], m[3]) for m in map(FRAME.match, lines)]
+    verdict = "complete"
+    if frames and frames[-1].symbol.startswith(("vunwind_guessed", "vunwind_truncated_")):
+        verdict = frames.pop().symbol.removeprefix("vunwind_")
+    return Sample(comm.strip(), int(pid), int(tid), float(time), int(period or 0), event,
+                  [f for f in frames if f.address >> 63],
+                  [f for f in frames if not f.address >> 63], verdict)
+
+
+class Recording:
+    """A file that was copied out of the guest.  `result` is that of the recorder."""
+
+    def __init__(self, path, kallsyms, result=None):
+        self.path, self.kallsyms, self.result = path, kallsyms, result
+
+    @cached_property
+    def records(self):
+        """(type, misc, body) of each record.  They must fill the data section exactly."""
+        data = self.path.read_bytes()
+        assert data[:8] == b"PERFILE2"
+        offset, size = struct.unpack_from("<QQ", data, 40)
+        records, end = [], offset + size
+        while offset < end:
+            kind, misc, length = struct.unpack_from("<IHH", data, offset)
+            assert length >= 8 and (kind != RECORD_SAMPLE or length % 8 == 0)
+            assert 0 < kind < 32 or 64 <= kind < 96
+            records.append((kind, misc, data[offset + 8:offset + length]))
+            offset += length
+        assert offset == end <= len(data)
+        return records
+
+    def script(self):
+        """Run perf outside the guest, where it is fast.  It sees the same files."""
+        return subprocess.run(
+            ["perf", "--buildid-dir", self.path.parent / "build-ids", "script", "--force",
+             "-i", self.path, "--kallsyms", self.kallsyms, "--max-stack", "9000", "--no-inline",
+             "--ns", "-F", "comm,pid,tid,time,period,event,ip,sym,dso"],
+            capture_output=True, text=True, errors="replace", check=True)
+
+    @cached_property
+    def samples(self):
+        samples = [parse_sample(s) for s in self.script().stdout.split("\n\n") if s.strip()]
+        assert len(samples) == sum(kind == RECORD_SAMPLE for kind, _, _ in self.records)
+        return samples
+
+    def of(self, comm=None):
+        """The samples of one command, or of all, but for those inside exec and exit."""
+        return [s for s in self.samples if comm in (None, s.comm) and s.verdict not in STACKLESS]
+
+    @property
+    def verdicts(self):
+        return Counter(s.verdict for s in self.samples)
+
+
+def assert_share(samples, is_right, share, at_least=100):
+    """Of at least `at_least` samples, `share` must be right.  Shows the others if not."""
+    assert len(samples) >= at_least
+    wrong = Counter(f"{s.verdict}: {s.chain[:150]}...{s.chain[150:][-150:]}"
+                    for s in samples if not is_right(s))
+    right = len(samples) - sum(wrong.values())
+    print(f"{right} of {len(samples)} samples are right")
+    assert right >= share * len(samples), "\n".join(f"{n} {c}" for c, n in wrong.most_common(12))
+
+
+def is_complete(sample):
+    return sample.verdict == "complete"
+
+
+def was_walked(sample):
+    """Did the image run to its own end, whatever it found?"""
+    return sample.verdict.removeprefix("truncated_") in (
+        "complete", "guessed", "no_info", "bad_info", "bad_stack", "bad_address",
+        "lost_register", "unsafe_memory", "depth", "steps", "loop")

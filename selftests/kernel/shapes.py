@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The chains that the workloads must give, root first, as regular expressions."""
+
+import re
+
+from recording import assert_share, is_complete
+
+MAIN = "_start;libc;libc;main"
+THREAD = "libc;libc"
+# Whatever a call into the C library leads to
+SYSTEM = r"(;\w*@plt|;\[unknown\])?(;(libc|ld|vdso|libstdc\+\+))*"
+WORK = f"work(;burn|(;now)?{SYSTEM})"
+
+# name: (command, the chain that it spends its time in, its other chains)
+SHAPES = {
+    "plain": ("chains plain {}", f"{MAIN};outer;inner;{WORK}", None),
+    "deep": ("chains deep {} 1000", f"{MAIN};deep(;descend){{1000}};{WORK}",
+             f"{MAIN};deep(;descend){{0,1000}}"),
+    "large": ("chains large {}", f"{MAIN};large(;large_frame){{8}};{WORK}",
+              f"{MAIN};large(;large_frame){{0,8}}"),
+    "callback": ("chains callback {}", f"{MAIN};callback(;libc)+;compare(;burn)?",
+                 f"{MAIN};callback{SYSTEM}"),
+    "threads": ("chains threads {}", f"{THREAD};thread_main;outer;inner;{WORK}",
+                f"{MAIN};threads{SYSTEM}"),
+    "server": ("chains server {}",
+               f"({THREAD};serve(;respond(;burn)?)?|{MAIN};server(;request)?){SYSTEM}", None),
+    "children": ("chains children {}", f"{MAIN};(children|outer;inner);{WORK}",
+                 f"{MAIN};children{SYSTEM}"),
+    "plugin": ("chains plugin {}", f"{MAIN};plugin;plugin_main;{WORK}", f"{MAIN};plugin{SYSTEM}"),
+    "c++": ("chains-cxx {}",
+            rf"{THREAD};libstdc\+\+;attempt;FailingTask::run(;Guard::~Guard)?;{WORK}",
+            rf"{THREAD};libstdc\+\+;attempt;FailingTask::run(?!.*;work).*|{MAIN};.*"),
+}
+
+# Before and after main() or a thread's function, only the system's own code runs.
+OUTSIDE = re.compile(f"(ld|libc|_start|{MAIN})(;_dl_\\w+)?{SYSTEM}")
+
+
+def assert_known_chains(samples, shape, at_least=100):
+    """99% have a chain that the program can have, and the busy one is not a rarity."""
+    _, busy, other = SHAPES[shape]
+    known = re.compile(f"{busy}|{other or busy}|{OUTSIDE.pattern}")
+    assert_share(samples, lambda s: is_complete(s) and known.fullmatch(s.chain), 0.99, at_least)
+    assert sum(bool(re.fullmatch(busy, s.chain)) for s in samples) >= len(samples) / 4

@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0
+# Programs with known call chains, built as distributions build theirs.
+
+workload-flags := -O2 -fomit-frame-pointer -D_GNU_SOURCE -Wall -Wextra -pthread \
+		  $(if $(WERROR),-Werror)
+workloads := $(addprefix $(B)/bin/,chains chains-fp chains-cxx split libplugin.so)
+
+$(B)/bin/%: selftests/workloads/%.c selftests/workloads/workload.h
+	@mkdir -p $(@D)
+	$(CC) $(workload-flags) -o $@ $<
+
+$(B)/bin/%-fp: selftests/workloads/%.c selftests/workloads/workload.h
+	@mkdir -p $(@D)
+	$(CC) $(workload-flags) -fno-omit-frame-pointer -o $@ $<
+
+$(B)/bin/%-cxx: selftests/workloads/%.cc selftests/workloads/workload.h
+	@mkdir -p $(@D)
+	$(CXX) $(workload-flags) -o $@ $<
+
+$(B)/bin/lib%.so: selftests/workloads/%.c selftests/workloads/workload.h
+	@mkdir -p $(@D)
+	$(CC) $(workload-flags) -fPIC -shared -o $@ $<
+
+guest-programs: $(workloads)
