@@ -13,13 +13,20 @@ bool vu_can_read(struct vu_walk *w, u64 addr, u64 size);
 bool vu_is_code(struct vu_walk *w, u64 addr);
 bool vu_read(struct vu_walk *w, u64 addr, unsigned int size, u64 *value);
 
+/* A host that walks another address space than its own defines VU_HOST_LOADS, and this. */
+u64 vu_host_load(u64 addr, unsigned int size);
+
 /* Load 1, 2, 4 or 8 bytes from a range that has been checked. */
 static __always_inline u64 vu_load(u64 addr, unsigned int size)
 {
+#ifdef VU_HOST_LOADS
+	return vu_host_load(addr, size);
+#else
 	u64 value = 0;
 
 	__builtin_memcpy(&value, (const void *)addr, size);
 	return value;
+#endif
 }
 
 /**

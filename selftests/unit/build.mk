@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: GPL-2.0
+# Unit tests of the walker, run natively under ASan and UBSan.
+
+walker-sources := $(addprefix vdso-unwind/,$(vu-walker))
+host-sources := selftests/unit/host.c selftests/unit/host_live.c
+host-cflags := -DVU_HOST_LOADS -iquote selftests/unit -iquote userspace/lib
+sanitizers := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+unit-objects := $(patsubst %.c,$(B)/obj/unit/%.o,$(walker-sources) $(wildcard selftests/unit/*.c))
+unit-cflags := $(host-cflags) -DIMAGE='"$(B)/unit/image.so"'
+
+$(B)/obj/unit/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(vu-cflags) $(unit-cflags) $(sanitizers) -O1 -c -o $@ $<
+
+$(B)/unit/image.so: $(wildcard vdso-unwind/*)
+	@mkdir -p $(@D)
+	$(call vu-link-image,vdso-unwind,$@)
+
+$(B)/unit/unit: $(unit-objects)
+	@mkdir -p $(@D)
+	$(CC) $(sanitizers) $(LDFLAGS) -o $@ $^ $$(pkg-config --libs check)
+
+.PHONY: test-unit
+test-unit: $(B)/unit/unit $(B)/unit/image.so
+	ASAN_OPTIONS=detect_leaks=0 $(B)/unit/unit

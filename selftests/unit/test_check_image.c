@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0
+/* check-image.sh must refuse each thing that an image may not have. */
+#include <stdio.h>
+
+#include "unit.h"
+
+#define SCRIPT "-Wl,-T,vdso-unwind/image.lds"
+
+static const struct {
+	const char *source;
+	const char *flags;
+	const char *complaint;
+} images[] = {
+	{ "ret", SCRIPT, NULL },
+	{ "ret", "", "more than one load segment" },
+	{ ".quad vu_image_start", SCRIPT, "has relocations" },
+	{ ".globl missing; .reloc ., R_X86_64_NONE, missing; ret", SCRIPT, "undefined symbols" },
+	{ "pxor %xmm0, %xmm0", SCRIPT, "vector register" },
+	{ "fadd %st(1)", SCRIPT, "vector register" },
+	{ "mov %fs:0, %rax", SCRIPT, "thread-local storage" },
+	{ "syscall", SCRIPT, "system call" },
+	{ ".data; .byte 1", SCRIPT, "writable data" },
+};
+
+TEST_EACH(image_is_checked, ARRAY_SIZE(images))
+{
+	char command[1024], output[4096] = "";
+	FILE *pipe;
+
+	snprintf(command, sizeof(command),
+		 "exec 2>&1; echo '.globl vu_image_start; vu_image_start: %s' | "
+		 "cc -nostdlib -shared -Wl,--build-id,--hash-style=sysv %s -o %s -x assembler - && "
+		 "sh vdso-unwind/check-image.sh %s",
+		 images[_i].source, images[_i].flags, IMAGE ".bad", IMAGE ".bad");
+	pipe = popen(command, "r");
+	ck_assert_ptr_nonnull(pipe);
+	output[fread(output, 1, sizeof(output) - 1, pipe)] = 0;
+	ck_assert_msg(!pclose(pipe) == !images[_i].complaint, "%s", output);
+	ck_assert_msg(strstr(output, images[_i].complaint ?: ""), "%s", output);
+}
