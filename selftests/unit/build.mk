@@ -23,4 +23,4 @@ $(B)/unit/unit: $(unit-objects)
 
 .PHONY: test-unit
 test-unit: $(B)/unit/unit $(B)/unit/image.so
-	ASAN_OPTIONS=detect_leaks=0 $(B)/unit/unit
+	ASAN_OPTIONS=detect_leaks=0:use_sigaltstack=0 $(B)/unit/unit
