@@ -3,12 +3,13 @@
 include $(src)/vdso-unwind/image.mk
 
 obj-m := vunwind.o
-vunwind-y := $(addprefix module/,adopt.o arena.o blob.o device.o emit.o flush.o \
-	hold.o hooks.o image.o main.o mapping.o marker.o permission.o pool.o \
-	prepare.o quota.o reaper.o redirect.o region.o restore.o sample.o \
-	selftest.o shadow.o slot.o stats.o table.o task.o)
+vunwind-y := $(addprefix module/,adopt.o arena.o auto.o blob.o device.o emit.o \
+	flush.o hold.o hooks.o image.o main.o mapping.o marker.o peek.o \
+	permission.o pool.o prepare.o quota.o reaper.o redirect.o region.o \
+	restore.o sample.o selftest.o shadow.o slot.o stats.o supply.o table.o \
+	task.o trace.o watch.o)
 
-ccflags-y := -I$(src)/vdso-unwind -DVUNWIND_VERSION='"$(vu-version)"'
+ccflags-y := -I$(src)/module -I$(src)/vdso-unwind -DVUNWIND_VERSION='"$(vu-version)"'
 
 # $(call vu-probe,MACRO,HEADER,C EXPRESSION): define MACRO if that compiles.
 vu-probe = $(call try-run,printf '$(pound)include <%s>\nvoid f(void);\nvoid f(void) { (void)(%s); }' \

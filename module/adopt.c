@@ -156,6 +156,7 @@ static void configure(struct vu_event *ev, struct perf_event *event,
 
 	raw_spin_lock_init(&ev->lock);
 	ev->perf = event;
+	ev->id = event->id;
 	ev->kind = kind_of(event);
 	ev->cpu = event->cpu;
 	ev->max_total = req->max_frames ? U32_MAX : attr->sample_max_stack;
@@ -163,6 +164,7 @@ static void configure(struct vu_event *ev, struct perf_event *event,
 	if (!attr->exclude_callchain_kernel)
 		ev->max_kernel = min_t(u32, ev->max_total, PERF_MAX_STACK_DEPTH);
 	ev->fixed_markers = (req->flags & VUNWIND_ADOPT_FIXED_MARKERS) || attr->exclude_kernel;
+	ev->no_output = req->flags & VUNWIND_ADOPT_NO_OUTPUT;
 }
 
 /* inherit_event() copies the parent's handler under child_mutex. */
@@ -191,13 +193,18 @@ static int install(struct vu_event *ev, struct perf_event *event)
 }
 
 static int adopt_event(struct vu_consumer *consumer, struct perf_event *event,
-		       const struct vunwind_adopt *req)
+		       const struct vunwind_adopt *req, bool unasked)
 {
 	struct vu_event *ev;
 	int err = check_event(event);
 
 	if (err)
 		return err;
+	if (!vu_selftest_passed())
+		return -EIO;
+	/* Most of its samples would lose the kernel's chain and get none in return. */
+	if (unasked && !event->hw.target && !ns_capable_noaudit(&init_user_ns, CAP_SYS_PTRACE))
+		return -EPERM;
 	ev = kzalloc(sizeof(*ev), GFP_KERNEL_ACCOUNT);
 	if (!ev)
 		return -ENOMEM;
@@ -206,7 +213,7 @@ static int adopt_event(struct vu_consumer *consumer, struct perf_event *event,
 	ev->consumer = consumer;
 	ev->user = vu_user_of(current_cred());
 
-	err = ev->user ? vu_rights_get(&ev->rights, event) : -ENOMEM;
+	err = ev->user ? vu_rights_get(&ev->rights, event->hw.target) : -ENOMEM;
 	if (!err) {
 		mutex_lock(&vu_mutex);
 		err = vu_activate() ?: install(ev, event);
@@ -229,23 +236,27 @@ static bool is_perf_file(const struct file *file)
  * vu_adopt() - VUNWIND_IOC_ADOPT
  * @consumer: the caller's file
  * @req: the request
+ * @unasked: the caller has only opened the event, and adopt_perf is set
  *
  * Return: 0 or a negative errno; see struct vunwind_adopt.
  */
-int vu_adopt(struct vu_consumer *consumer, const struct vunwind_adopt *req)
+int vu_adopt(struct vu_consumer *consumer, const struct vunwind_adopt *req, bool unasked)
 {
 	struct file *file;
 	int err;
 
-	if ((req->flags & ~VUNWIND_ADOPT_FIXED_MARKERS) || req->max_frames > VUNWIND_MAX_FRAMES)
+	if ((req->flags & ~(VUNWIND_ADOPT_FIXED_MARKERS | VUNWIND_ADOPT_NO_OUTPUT)) ||
+	    req->max_frames > VUNWIND_MAX_FRAMES)
 		return -EINVAL;
-	if (!vu_selftest_passed())
-		return -EIO;
 	file = fget(req->fd);
 	if (!file)
 		return -EBADF;
-	err = is_perf_file(file) ? adopt_event(consumer, file->private_data, req) : -EBADF;
+	err = is_perf_file(file) ? adopt_event(consumer, file->private_data, req, unasked) : -EBADF;
 	fput(file);
+	/* An event that wants no user chains has not been refused any. */
+	if (err != -EINVAL && err != -EBADF)
+		vu_count(consumer,
+			 err ? VUNWIND_COUNT_EVENTS_REFUSED : VUNWIND_COUNT_EVENTS_ADOPTED);
 	return err;
 }
 

@@ -10,9 +10,6 @@
 #include "event.h"
 #include "inject.h"
 
-/* Allocations in a profiled thread must never start the OOM killer. */
-#define GFP_ARENA (GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN)
-
 /* By mm, so that vfork children and other CLONE_VM tasks share their parent's. */
 static DEFINE_HASHTABLE(arenas, 8);
 static DEFINE_MUTEX(arenas_mutex);
@@ -31,6 +28,7 @@ static void arena_free(struct kref *ref)
 		vu_uncharge(a->user, PAGE_SIZE);
 	}
 	xa_destroy(&a->pages);
+	vu_loans_free(a);
 	vu_uncharge(a->user, sizeof(*a));
 	mmdrop(a->mm);
 	kfree(a);
@@ -57,8 +55,8 @@ struct page *vu_arena_page(struct vu_arena *a, pgoff_t index)
 		return page;
 	if (vu_inject_no_memory() || !vu_charge(a->user, PAGE_SIZE))
 		return NULL;
-	page = alloc_page(GFP_ARENA | __GFP_ZERO);
-	old = page ? xa_cmpxchg(&a->pages, index, NULL, page, GFP_ARENA) : NULL;
+	page = alloc_page(VU_GFP | __GFP_ZERO);
+	old = page ? xa_cmpxchg(&a->pages, index, NULL, page, VU_GFP) : NULL;
 	if (page && !old)
 		return page;
 
@@ -99,7 +97,7 @@ static struct vu_arena *arena_create(void)
 
 	if (!user || vu_inject_no_memory() || !vu_charge(user, sizeof(*a)))
 		return NULL;
-	a = kzalloc(sizeof(*a), GFP_ARENA);
+	a = kzalloc(sizeof(*a), VU_GFP);
 	if (!a) {
 		vu_uncharge(user, sizeof(*a));
 		return NULL;
@@ -235,6 +233,23 @@ void vu_arenas_retire(bool all)
 		hash_del(&a->hash);
 		WRITE_ONCE(a->retired, true);
 		queue_work(vu_workqueue, &a->teardown);
+	}
+	mutex_unlock(&arenas_mutex);
+}
+
+/* A table has come for @user, or for all if that is NULL: earlier guesses are out of date. */
+void vu_arenas_forget_rules(const struct vu_user *user)
+{
+	struct vu_arena *a;
+	int bucket;
+
+	mutex_lock(&arenas_mutex);
+	hash_for_each(arenas, bucket, a, hash) {
+		if (!READ_ONCE(a->wants_tables) || (user && a->user != user))
+			continue;
+		spin_lock(&a->table_lock);
+		WRITE_ONCE(a->generation, a->generation + 1);
+		spin_unlock(&a->table_lock);
 	}
 	mutex_unlock(&arenas_mutex);
 }

@@ -6,6 +6,7 @@
  *   VU_TABLE_PAGE  the object table: read only
  *   VU_CACHE_PAGE  the rule cache: read and write
  *   VU_SLOTS_PAGE  the slots: read and write
+ *   VU_LOANS_PAGE  the supplied tables that walks have asked for: read only
  *
  * A thread has a slot only for the length of a walk.  Two are mapped at first,
  * and more as more walks overlap.  Pages are allocated as they are touched.
@@ -20,6 +21,9 @@
 
 #include "vunwind.h"
 
+/* Allocations in a profiled thread must never start the OOM killer. */
+#define VU_GFP (GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN)
+
 #define VU_TABLE_PAGES (sizeof(struct vu_table) / PAGE_SIZE)
 #define VU_SLOT_PAGES (VU_SLOT_SIZE / PAGE_SIZE)
 
@@ -29,6 +33,8 @@
 #define VU_SLOTS_PAGE (VU_CACHE_PAGE + VU_CACHE_SIZE / PAGE_SIZE)
 
 #define VU_MAX_SLOTS 512
+#define VU_LOANS_PAGE (VU_SLOTS_PAGE + VU_MAX_SLOTS * VU_SLOT_PAGES)
+#define VU_MAX_LOANS 256
 
 /* The arena's mappings, in the order in which they are made */
 enum vu_part {
@@ -36,6 +42,22 @@ enum vu_part {
 	VU_PART_TABLE,
 	VU_PART_DATA, /* the cache and the first slots; each later part adds slots */
 	VU_NR_PARTS = VU_PART_DATA + 5,
+};
+
+/**
+ * struct vu_loan - a supplied table, mapped into one arena
+ * @next: the one that was mapped before it
+ * @table: the table, with a reference
+ * @first: its first page in the arena
+ * @nr_pages: its length
+ * @mapped: mapping it has succeeded
+ */
+struct vu_loan {
+	struct vu_loan *next;
+	struct vu_supplied *table;
+	pgoff_t first;
+	unsigned long nr_pages;
+	bool mapped;
 };
 
 /**
@@ -57,6 +79,9 @@ enum vu_part {
  * @unmapping: that call is to remove a mapping
  * @notifier: tells of unmapping, once @subscribed
  * @subscribed: see @notifier
+ * @loans: the newest loan; they stay until the arena is freed
+ * @nr_loans: how many there are
+ * @wants_tables: a walk has asked for a supplied table
  * @nr_slots: how many slots are ready for use
  * @busy_slots: which are taken
  * @pages: the pages of the table, the cache and the slots
@@ -83,6 +108,9 @@ struct vu_arena {
 	bool unmapping;
 	struct mmu_notifier notifier;
 	bool subscribed;
+	struct vu_loan *loans;
+	unsigned int nr_loans;
+	bool wants_tables;
 
 	unsigned int nr_slots;
 	DECLARE_BITMAP(busy_slots, VU_MAX_SLOTS);
@@ -99,6 +127,7 @@ void vu_arena_put(struct vu_arena *a);
 int vu_arena_grow(struct vu_arena *a, unsigned int nr_slots);
 struct page *vu_arena_page(struct vu_arena *a, pgoff_t index);
 void vu_arenas_retire(bool all);
+void vu_arenas_forget_rules(const struct vu_user *user);
 bool vu_arenas_exist(void);
 void vu_arenas_exit(void);
 
@@ -110,6 +139,8 @@ bool vu_slot_read(struct vu_arena *a, int slot, const struct vu_slot *request, u
 /* mapping.c */
 unsigned int vu_slots_in_parts(unsigned int nr_parts);
 int vu_map_next_part(struct vu_arena *a);
+int vu_map_loan(struct vu_arena *a, const struct vu_loan *loan);
+bool vu_is_loan(const struct vm_area_struct *vma);
 void vu_unmap_all(struct vu_arena *a);
 int vu_mapping_init(void);
 void vu_mapping_exit(void);
@@ -121,6 +152,16 @@ int vu_table_find(struct vu_arena *a, unsigned long addr);
 /* region.c */
 #define VU_MAX_NEIGHBOURS 8
 int vu_describe_mappings(struct mm_struct *mm, unsigned long addr, struct vu_region *regions);
+long vu_read_mapped_file(unsigned long addr, u64 offset, void *buffer);
+
+/* supply.c */
+struct vu_consumer;
+int vu_supply(struct vu_consumer *consumer, const struct vunwind_supply *req);
+void vu_supply_drop(struct vu_consumer *consumer);
+void vu_supply_exit(void);
+long vu_loan_get(struct vu_arena *a, const u8 *shared_id, unsigned int size);
+struct page *vu_loan_page(struct vu_arena *a, pgoff_t index);
+void vu_loans_free(struct vu_arena *a);
 
 /* blob.S */
 extern const char vu_image_start[], vu_image_end[];

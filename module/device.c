@@ -5,6 +5,7 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
+#include "arena.h"
 #include "task.h"
 
 /* Copy a structure that starts with its size, which is at least @min_size. */
@@ -25,7 +26,29 @@ static int ioctl_adopt(struct vu_consumer *consumer, void __user *arg)
 {
 	struct vunwind_adopt req;
 
-	return copy_sized(&req, sizeof(req), sizeof(req), arg) ?: vu_adopt(consumer, &req);
+	return copy_sized(&req, sizeof(req), sizeof(req), arg) ?: vu_adopt(consumer, &req, false);
+}
+
+static int ioctl_supply(struct vu_consumer *consumer, void __user *arg)
+{
+	struct vunwind_supply req;
+
+	return copy_sized(&req, sizeof(req), sizeof(req), arg) ?: vu_supply(consumer, &req);
+}
+
+static int ioctl_watch(void __user *arg)
+{
+	struct vunwind_watch req;
+
+	return copy_sized(&req, sizeof(req), sizeof(req), arg) ?: vu_watch(&req);
+}
+
+static int ioctl_regs(void __user *arg)
+{
+	struct vunwind_regs req;
+	int err = copy_sized(&req, sizeof(req), sizeof(req), arg) ?: vu_peek(&req);
+
+	return err ?: copy_to_user(arg, &req, sizeof(req)) ? -EFAULT : 0;
 }
 
 static int ioctl_stats(struct vu_consumer *consumer, void __user *arg)
@@ -57,6 +80,12 @@ static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 		return ioctl_stats(consumer, (void __user *)arg);
 	case VUNWIND_IOC_DRAIN:
 		return arg ? -EINVAL : vu_drain(consumer);
+	case VUNWIND_IOC_SUPPLY:
+		return ioctl_supply(consumer, (void __user *)arg);
+	case VUNWIND_IOC_WATCH:
+		return ioctl_watch((void __user *)arg);
+	case VUNWIND_IOC_REGS:
+		return ioctl_regs((void __user *)arg);
 	}
 	return -ENOTTY;
 }
@@ -72,6 +101,7 @@ static int device_open(struct inode *inode, struct file *file)
 
 static int device_release(struct inode *inode, struct file *file)
 {
+	vu_supply_drop(file->private_data);
 	vu_consumer_put(file->private_data);
 	return 0;
 }

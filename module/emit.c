@@ -141,19 +141,23 @@ static void send(struct vu_task *t, struct delivery *d)
 	raw_spin_unlock(&ev->lock);
 }
 
+static u32 kernel_frames(const struct vu_sample *s)
+{
+	return s->nr_kernel ? s->nr_kernel - 1 : 0;
+}
+
 /* How many user frames may @s have, by its event's limits and the record's? */
 static u32 room_for(const struct vu_sample *s)
 {
 	const struct vu_event *ev = s->event;
-	u32 kernel = s->nr_kernel ? s->nr_kernel - 1 : 0;
 	u32 words = (U16_MAX - FIXED_RECORD_BYTES - s->raw_size) / sizeof(u64);
 
 	words -= s->nr_kernel + EXTRA_WORDS;
-	return max(min3(ev->max_user, ev->max_total - kernel, words), 1U);
+	return max(min3(ev->max_user, ev->max_total - kernel_frames(s), words), 1U);
 }
 
-/* Fetch the user frames for one sample; return how many, and correct the verdict. */
-static u32 fetch_frames(struct vu_task *t, u64 *frames, u32 room, int *verdict)
+/* Copy the frames of current's finished round; return how many, and correct the verdict. */
+u32 vu_fetch_frames(struct vu_task *t, u64 *frames, u32 room, int *verdict)
 {
 	u32 nr;
 
@@ -187,8 +191,18 @@ static void emit(struct vu_task *t, struct delivery *d, int verdict, bool walked
 	d->chain = __this_cpu_read(chain_buffer);
 	for (i = 0; i < s->nr_kernel; i++)
 		d->chain->ip[i] = s->words[i];
-	if (walked)
-		nr = fetch_frames(t, d->chain->ip + s->nr_kernel + 1, room_for(s), &verdict);
+	if (walked) {
+		u64 *frames = d->chain->ip + s->nr_kernel + 1;
+
+		nr = vu_fetch_frames(t, frames, room_for(s), &verdict);
+		vu_trace_chain(t, s, frames, nr, verdict);
+		/* perf shows no more frames than the event's limit, and the marker is one. */
+		if (verdict != VUNWIND_COMPLETE && nr > 1 &&
+		    kernel_frames(s) + nr >= s->event->max_total) {
+			verdict = VUNWIND_TRUNCATED_DEPTH;
+			nr--;
+		}
+	}
 	close_chain(d->chain, s, nr, verdict);
 	d->verdict = verdict;
 	send(t, d);

@@ -43,12 +43,14 @@ enum vu_event_kind {
  * @consumer: who adopted it
  * @user: who pays for its samples
  * @rights: whose threads it may redirect
+ * @id: the parent event's id
  * @kind: see above
  * @cpu: the only CPU that may write to its ring, or -1 if only its task may
  * @max_kernel: the most kernel frames
  * @max_user: the most user frames
  * @max_total: the most frames of both kinds
  * @fixed_markers: see VUNWIND_MARKER()
+ * @no_output: see VUNWIND_ADOPT_NO_OUTPUT
  * @reaped: the reaper is about to free it
  * @closed: in the reaper's list
  */
@@ -62,12 +64,14 @@ struct vu_event {
 	struct vu_consumer *consumer;
 	struct vu_user *user;
 	struct vu_rights rights;
+	u64 id;
 	enum vu_event_kind kind;
 	int cpu;
 	u32 max_kernel;
 	u32 max_user;
 	u32 max_total;
 	bool fixed_markers;
+	bool no_output;
 	bool reaped;
 	struct list_head closed;
 };
@@ -137,7 +141,7 @@ struct vu_sample {
 };
 
 /* adopt.c */
-int vu_adopt(struct vu_consumer *consumer, const struct vunwind_adopt *req);
+int vu_adopt(struct vu_consumer *consumer, const struct vunwind_adopt *req, bool unasked);
 struct vu_event *vu_event_of(struct perf_event *event);
 void vu_events_collect(struct list_head *unused);
 void vu_events_free(struct list_head *unused);
@@ -146,7 +150,9 @@ bool vu_events_closing(void);
 int vu_adopt_init(void);
 
 /* permission.c */
-int vu_rights_get(struct vu_rights *rights, struct perf_event *event);
+struct task_struct *vu_get_task(pid_t tid);
+int vu_may_attach(struct task_struct *task);
+int vu_rights_get(struct vu_rights *rights, struct task_struct *target);
 void vu_rights_put(struct vu_rights *rights);
 bool vu_may_redirect(const struct vu_rights *rights);
 

@@ -49,6 +49,7 @@ void vu_flush_current(enum vunwind_verdict verdict)
 	struct vu_task *t;
 
 	rcu_read_lock();
+	vu_watch_revoke();
 	t = vu_task_current();
 	if (t) {
 		/* This is the last chance to queue work before exit_task_work(). */

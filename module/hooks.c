@@ -117,21 +117,28 @@ void vu_hooks_exit(void)
 		ftrace_free_filter(&hook->ops);
 }
 
+/* Aim @ops at @function alone.  Undone by ftrace_free_filter(). */
+int vu_hook_function(struct ftrace_ops *ops, const char *function)
+{
+	char name[32];
+
+	strscpy(name, function, sizeof(name));
+	if (!ftrace_set_filter(ops, name, strlen(name), 0))
+		return 0;
+	pr_err("this kernel has no function %s that ftrace can hook\n", function);
+	return -ENOENT;
+}
+
 int vu_hooks_init(void)
 {
 	struct hook *hook;
 
 	for_each_hook(hook) {
-		char name[32];
-
 		if (!hook->function)
 			continue;
 		hook->ops.func = call_hook;
 		hook->ops.flags = hook->flags | FTRACE_OPS_FL_SAVE_REGS | FTRACE_OPS_FL_PERMANENT;
-		strscpy(name, hook->function, sizeof(name));
-		if (ftrace_set_filter(&hook->ops, name, strlen(name), 0)) {
-			pr_err("this kernel has no function %s that ftrace can hook\n",
-			       hook->function);
+		if (vu_hook_function(&hook->ops, hook->function)) {
 			vu_hooks_exit();
 			return -ENOENT;
 		}

@@ -65,12 +65,14 @@ static const struct {
 	void (*exit)(void);
 } parts[] = {
 	{ NULL, vu_quota_exit },
+	{ NULL, vu_supply_exit },
 	{ vu_image_init, vu_image_exit },
 	{ vu_mapping_init, vu_mapping_exit },
 	{ vu_adopt_init, NULL },
 	{ vu_hooks_init, vu_hooks_exit },
 	{ vu_reaper_init, vu_reaper_exit },
 	{ vu_device_init, vu_device_exit },
+	{ vu_auto_init, vu_auto_exit },
 };
 
 static void exit_parts(size_t nr)

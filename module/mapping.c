@@ -63,7 +63,8 @@ static struct part part_of(unsigned int nr)
 
 static bool is_guard_page(pgoff_t index)
 {
-	return index >= VU_SLOTS_PAGE && (index - VU_SLOTS_PAGE) % VU_SLOT_PAGES == 0;
+	return index >= VU_SLOTS_PAGE && index < VU_LOANS_PAGE &&
+	       (index - VU_SLOTS_PAGE) % VU_SLOT_PAGES == 0;
 }
 
 /*
@@ -79,6 +80,8 @@ static vm_fault_t arena_fault(struct vm_fault *vmf)
 
 	if (index < VU_TABLE_PAGE)
 		page = vu_image_page(index);
+	else if (index >= VU_LOANS_PAGE)
+		page = vu_loan_page(a, index);
 	else if (!is_guard_page(index))
 		page = vu_arena_page(a, index);
 	if (!page) {
@@ -131,6 +134,11 @@ static const struct vm_operations_struct arena_vm_ops = {
 	.mremap = arena_mremap,
 	.mprotect = arena_mprotect,
 };
+
+bool vu_is_loan(const struct vm_area_struct *vma)
+{
+	return vma->vm_ops == &arena_vm_ops && vma->vm_pgoff >= VU_LOANS_PAGE;
+}
 
 /*
  * This is called with mmap_lock held for writing, before anything is changed.
@@ -253,6 +261,19 @@ int vu_map_next_part(struct vu_arena *a)
 	return err;
 }
 
+static struct part part_of_loan(const struct vu_loan *loan)
+{
+	return (struct part){ loan->first, loan->nr_pages, PROT_READ };
+}
+
+/* Like vu_map_next_part(). */
+int vu_map_loan(struct vu_arena *a, const struct vu_loan *loan)
+{
+	if (is_short_of_room(a->mm, loan->nr_pages))
+		return -ENOSPC;
+	return call_mmap_as_owner(a, part_of_loan(loan), MAP_FIXED_NOREPLACE);
+}
+
 static bool is_still_mapped(struct vu_arena *a, unsigned long addr)
 {
 	struct vm_area_struct *vma;
@@ -263,6 +284,17 @@ static bool is_still_mapped(struct vu_arena *a, unsigned long addr)
 	mapped = vma && vma->vm_file == a->file;
 	mmap_read_unlock(a->mm);
 	return mapped;
+}
+
+static void unmap_part(struct vu_arena *a, struct part part)
+{
+	unsigned long addr = vu_arena_address(a, part.first);
+
+	part.prot = PROT_NONE;
+	call_mmap_as_owner(a, part, MAP_FIXED);
+	/* At vm.max_map_count the kernel refuses any mmap(), so take the risk. */
+	if (is_still_mapped(a, addr))
+		vm_munmap(addr, part.pages * PAGE_SIZE);
 }
 
 /**
@@ -276,17 +308,13 @@ static bool is_still_mapped(struct vu_arena *a, unsigned long addr)
  */
 void vu_unmap_all(struct vu_arena *a)
 {
-	a->unmapping = true;
-	while (a->nr_parts) {
-		struct part part = part_of(--a->nr_parts);
-		unsigned long addr = vu_arena_address(a, part.first);
+	const struct vu_loan *loan;
 
-		part.prot = PROT_NONE;
-		call_mmap_as_owner(a, part, MAP_FIXED);
-		/* At vm.max_map_count the kernel refuses any mmap(), so take the risk. */
-		if (is_still_mapped(a, addr))
-			vm_munmap(addr, part.pages * PAGE_SIZE);
-	}
+	a->unmapping = true;
+	for (loan = a->loans; loan; loan = loan->next)
+		unmap_part(a, part_of_loan(loan));
+	while (a->nr_parts)
+		unmap_part(a, part_of(--a->nr_parts));
 }
 
 static char *arena_dname(struct dentry *dentry, char *buffer, int size)

@@ -60,7 +60,18 @@ static struct file *open_proc(const char *name)
 	return file;
 }
 
-static int may_attach(struct task_struct *task)
+/* The task that the caller knows as @tid, with a reference, or NULL */
+struct task_struct *vu_get_task(pid_t tid)
+{
+	struct pid *pid = find_get_pid(tid);
+	struct task_struct *task = get_pid_task(pid, PIDTYPE_PID);
+
+	put_pid(pid);
+	return task;
+}
+
+/* Return 0 if the caller could ptrace @task now, or -EPERM, or another negative errno. */
+int vu_may_attach(struct task_struct *task)
 {
 	pid_t pid = task_pid_vnr(task);
 	struct file *file;
@@ -95,18 +106,18 @@ static int yama_scope(void)
 /**
  * vu_rights_get() - work out whose threads the caller may redirect
  * @rights: zeroed; to be given to vu_rights_put() whatever the result
- * @event: the event that the caller adopts
+ * @target: the task that the caller names, or NULL for a CPU or a cgroup
  *
  * Return: 0, -EPERM if the answer is nobody's, or another negative errno.
  */
-int vu_rights_get(struct vu_rights *rights, struct perf_event *event)
+int vu_rights_get(struct vu_rights *rights, struct task_struct *target)
 {
 	int scope;
 
 	rights->cred = get_current_cred();
 	rights->capable = ns_capable_noaudit(current_user_ns(), CAP_SYS_PTRACE);
-	if (event->hw.target)
-		return may_attach(event->hw.target);
+	if (target)
+		return vu_may_attach(target);
 
 	rights->all_tasks = true;
 	security_cred_getsecid(rights->cred, &rights->secid);

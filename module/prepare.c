@@ -69,7 +69,6 @@ static void settle_origin(struct vu_task *t, const struct pt_regs *regs)
 
 static void fill_request(struct vu_task *t)
 {
-	const struct pt_regs *regs = &t->origin;
 	struct vu_slot *req = t->request;
 
 	req->version = VU_ABI_VERSION;
@@ -78,23 +77,7 @@ static void fill_request(struct vu_task *t)
 	req->cache = vu_arena_address(t->arena, VU_CACHE_PAGE);
 	req->generation = READ_ONCE(t->arena->generation);
 	req->start_stack = current->mm->start_stack;
-	req->regs[VU_RAX] = regs->ax;
-	req->regs[VU_RDX] = regs->dx;
-	req->regs[VU_RCX] = regs->cx;
-	req->regs[VU_RBX] = regs->bx;
-	req->regs[VU_RSI] = regs->si;
-	req->regs[VU_RDI] = regs->di;
-	req->regs[VU_RBP] = regs->bp;
-	req->regs[VU_RSP] = regs->sp;
-	req->regs[VU_R8] = regs->r8;
-	req->regs[VU_R9] = regs->r9;
-	req->regs[VU_R10] = regs->r10;
-	req->regs[VU_R11] = regs->r11;
-	req->regs[VU_R12] = regs->r12;
-	req->regs[VU_R13] = regs->r13;
-	req->regs[VU_R14] = regs->r14;
-	req->regs[VU_R15] = regs->r15;
-	req->regs[VU_RIP] = regs->ip;
+	vu_regs_to_dwarf(req->regs, &t->origin);
 	req->verdict = VUNWIND_TRUNCATED_BAD_RESULT;
 	req->nr = 0;
 }
@@ -223,6 +206,8 @@ static void finish_round(struct vu_task *t, int verdict, unsigned long *switches
 
 	vu_inject(VU_AT_EMIT);
 	vu_emit_round(t, verdict, &done);
+	if (vu_watches_exist())
+		vu_watch_publish(t, verdict);
 	end_stretch(t, switches);
 	pay(t);
 	vu_emit_settle(t, &done);

@@ -72,7 +72,8 @@ static bool deactivate_if_unused(void)
 	bool off;
 
 	mutex_lock(&vu_mutex);
-	if (active && !vu_events_exist() && !vu_tasks_exist() && !vu_arenas_exist()) {
+	if (active && !vu_events_exist() && !vu_tasks_exist() && !vu_arenas_exist() &&
+	    !vu_watches_exist()) {
 		active = false;
 		/* Unloading waits for this work, so it need not be refused meanwhile. */
 		module_put(THIS_MODULE);
@@ -107,6 +108,11 @@ static void visit_task(struct vu_task *t, void *arg)
 		list_add(&t->reaped, &pass->tasks);
 }
 
+static bool has_leftovers(void)
+{
+	return vu_events_closing() || vu_tasks_exist() || vu_arenas_exist();
+}
+
 static void reap(struct work_struct *work)
 {
 	struct pass pass = { .closing = vu_events_closing() || !vu_events_exist() };
@@ -126,7 +132,8 @@ static void reap(struct work_struct *work)
 	vu_events_free(&events);
 
 	if (!deactivate_if_unused())
-		queue_delayed_work(vu_workqueue, &reaper, pass.closing ? SHORT_PERIOD : PERIOD);
+		queue_delayed_work(vu_workqueue, &reaper,
+				   pass.closing && has_leftovers() ? SHORT_PERIOD : PERIOD);
 }
 
 int vu_reaper_init(void)

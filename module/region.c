@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Describe mappings to the image, and decide which of them it may read. */
+#include <linux/file.h>
 #include <linux/fs.h>
+#include <linux/highmem.h>
 #include <linux/magic.h>
+#include <linux/pagemap.h>
+#include <linux/shmem_fs.h>
 
 #include "arena.h"
 
@@ -35,6 +39,8 @@ static bool is_vdso(const struct vm_area_struct *vma)
 
 static bool is_safe_to_read(struct vm_area_struct *vma)
 {
+	if (vu_is_loan(vma))
+		return true;
 	if (!(vma->vm_flags & VM_READ) || (vma->vm_flags & (VM_IO | VM_PFNMAP)))
 		return false;
 	if (vma_is_anonymous(vma) || is_vdso(vma))
@@ -62,6 +68,33 @@ static unsigned long find_header(struct vm_area_struct *vma)
 	return 0;
 }
 
+/* Anonymous huge pages have a file too, but it says nothing about them. */
+static bool has_own_file(const struct vm_area_struct *vma)
+{
+	return vma->vm_file && !(vma->vm_flags & VM_HUGETLB);
+}
+
+/*
+ * Some programs copy their code onto huge pages, in place.  Its object is then
+ * the one that is mapped on both sides of it, or else the program itself.
+ */
+static unsigned long find_enclosing_header(struct vm_area_struct *vma)
+{
+	struct mm_struct *mm = vma->vm_mm;
+	struct vm_area_struct *above = vma;
+	unsigned long header;
+	int i;
+
+	for (i = 0; above && !has_own_file(above) && i < MAX_HEADER_DISTANCE; i++)
+		above = find_vma(mm, above->vm_end);
+	header = above && above != vma ? find_header(above) : 0;
+	if (header && header < vma->vm_start)
+		return header;
+	if (vma->vm_start >= mm->end_code || vma->vm_end <= mm->start_code)
+		return 0;
+	return mm->start_code & PAGE_MASK;
+}
+
 static void describe(struct vm_area_struct *vma, struct vu_region *region)
 {
 	*region = (struct vu_region){ .start = vma->vm_start, .end = vma->vm_end };
@@ -71,11 +104,13 @@ static void describe(struct vm_area_struct *vma, struct vu_region *region)
 		return;
 
 	region->flags |= VU_REGION_EXEC;
-	if ((vma->vm_file || is_vdso(vma)) && vma->vm_pgoff <= U32_MAX) {
+	if ((has_own_file(vma) || is_vdso(vma)) && vma->vm_pgoff <= U32_MAX) {
 		region->flags |= VU_REGION_FILE;
 		region->pgoff = vma->vm_pgoff;
 		region->header = find_header(vma);
 	}
+	if (!region->header)
+		region->header = find_enclosing_header(vma);
 }
 
 /* Reserved address space becomes a stack or a heap without any notice to us. */
@@ -112,4 +147,64 @@ int vu_describe_mappings(struct mm_struct *mm, unsigned long addr, struct vu_reg
 			describe(other, &regions[nr++]);
 	regions[nr++] = wanted;
 	return nr;
+}
+
+/* The process has the start of this file mapped, so mremap() could show it the rest too. */
+static struct file *get_object_file(struct mm_struct *mm, unsigned long addr)
+{
+	struct vm_area_struct *vma;
+	struct file *file = NULL;
+
+	if (mmap_read_lock_killable(mm))
+		return NULL;
+	vma = vma_lookup(mm, addr);
+	if (vma && vma->vm_file && is_safe_to_read(vma) && find_header(vma))
+		file = get_file(vma->vm_file);
+	mmap_read_unlock(mm);
+	return file;
+}
+
+/* Unlike kernel_read(), this sends no fsnotify event and changes no access time. */
+static long read_within_page(struct file *file, u64 offset, void *buffer, size_t size)
+{
+	struct address_space *mapping = file->f_mapping;
+	struct page *page;
+
+	if (file_inode(file)->i_sb->s_magic == TMPFS_MAGIC)
+		page = shmem_read_mapping_page(mapping, offset >> PAGE_SHIFT);
+	else if (mapping->a_ops->read_folio)
+		page = read_mapping_page(mapping, offset >> PAGE_SHIFT, file);
+	else
+		return -EOPNOTSUPP;
+	if (IS_ERR(page))
+		return PTR_ERR(page);
+	size = min_t(size_t, size, PAGE_SIZE - offset_in_page(offset));
+	memcpy_from_page(buffer, page, offset_in_page(offset), size);
+	put_page(page);
+	return size;
+}
+
+/**
+ * vu_read_mapped_file() - VU_CALL_READ_FILE
+ * @addr: where current has the file mapped
+ * @offset: any value at all
+ * @buffer: receives up to VU_IO_SIZE bytes
+ *
+ * Context: task work.
+ * Return: how many bytes there are, or a negative errno.
+ */
+long vu_read_mapped_file(unsigned long addr, u64 offset, void *buffer)
+{
+	struct file *file = get_object_file(current->mm, addr);
+	long done = 0, size, got = 0;
+	u64 end;
+
+	if (!file)
+		return -ENOENT;
+	end = i_size_read(file_inode(file));
+	size = offset < end ? min_t(u64, end - offset, VU_IO_SIZE) : 0;
+	for (; done < size && got >= 0; done += got)
+		got = read_within_page(file, offset + done, buffer + done, size - done);
+	fput(file);
+	return got < 0 ? got : done;
 }

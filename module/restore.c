@@ -86,10 +86,19 @@ void vu_serve_call(struct vu_task *t)
 	struct pt_regs *regs = &t->image;
 
 	t->trapped = false;
+	/* A fatal signal may have taken the address space since the trap. */
+	if (current->flags & PF_EXITING)
+		return;
 	switch (regs->di) {
 	case VU_CALL_FIND:
 		vu_inject(VU_AT_FIND);
 		regs->ax = vu_table_find(t->arena, regs->si);
+		break;
+	case VU_CALL_READ_FILE:
+		regs->ax = vu_read_mapped_file(regs->si, regs->dx, t->request->io);
+		break;
+	case VU_CALL_TABLE:
+		regs->ax = vu_loan_get(t->arena, t->request->io, regs->dx);
 		break;
 	default:
 		regs->ax = -EINVAL;

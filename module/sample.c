@@ -188,8 +188,10 @@ static void output(struct vu_event *ev, struct perf_event *event, struct perf_sa
 	struct perf_event *parent = event->parent ?: event;
 	s64 lost = atomic64_read(&parent->lost_samples);
 
-	ev->output(event, data, regs);
-	if (atomic64_read(&parent->lost_samples) != lost || !rcu_access_pointer(parent->rb)) {
+	if (!ev->no_output)
+		ev->output(event, data, regs);
+	if (!ev->no_output &&
+	    (atomic64_read(&parent->lost_samples) != lost || !rcu_access_pointer(parent->rb))) {
 		vu_count(ev->consumer, VUNWIND_COUNT_LOST_RING);
 	} else {
 		vu_count(ev->consumer, VUNWIND_COUNT_DELIVERED);

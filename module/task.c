@@ -34,13 +34,13 @@ static struct vu_task **bucket_of(const struct task_struct *task)
 	return &buckets[hash_ptr(task, TASK_HASH_BITS)];
 }
 
-/* Any context, under RCU.  NULL if current was not sampled lately. */
-struct vu_task *vu_task_current(void)
+/* Any context, under RCU.  NULL if @task was not sampled lately. */
+struct vu_task *vu_task_of(const struct task_struct *task)
 {
 	struct vu_task *t;
 
-	for (t = READ_ONCE(*bucket_of(current)); t; t = READ_ONCE(t->next))
-		if (t->task == current && atomic_read(&t->claim) != VU_DEAD)
+	for (t = READ_ONCE(*bucket_of(task)); t; t = READ_ONCE(t->next))
+		if (t->task == task && atomic_read(&t->claim) != VU_DEAD)
 			break;
 	return t;
 }

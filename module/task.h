@@ -129,7 +129,7 @@ struct vu_task {
 /* task.c */
 extern struct vu_pool vu_task_pool;
 extern struct vu_pool vu_sample_pool;
-struct vu_task *vu_task_current(void);
+struct vu_task *vu_task_of(const struct task_struct *task);
 struct vu_task *vu_task_create(struct vu_user *user);
 void vu_task_queue(struct vu_task *t);
 bool vu_task_release(struct vu_task *t);
@@ -171,6 +171,7 @@ void vu_trap_unregister(void);
 /* emit.c */
 void vu_emit_now(struct vu_sample *s, struct perf_event *event, struct perf_sample_data *data,
 		 enum vunwind_verdict verdict);
+u32 vu_fetch_frames(struct vu_task *t, u64 *frames, u32 room, int *verdict);
 void vu_emit_round(struct vu_task *t, int verdict, struct list_head *done);
 void vu_emit_settle(struct vu_task *t, struct list_head *done);
 void vu_emit_unwalked(struct vu_task *t, struct list_head *samples, enum vunwind_verdict verdict);
@@ -185,6 +186,43 @@ int vu_drain(struct vu_consumer *consumer);
 
 /* shadow.c */
 int vu_shadow_walk(const struct vu_task *t, u64 *frames, u32 max, u32 *nr);
+
+/* watch.c */
+int vu_watch(const struct vunwind_watch *req);
+void vu_watch_publish(struct vu_task *t, int verdict);
+void vu_watch_revoke(void);
+bool vu_watches_exist(void);
+
+/* trace.c */
+void vu_trace_chain(struct vu_task *t, const struct vu_sample *s, const u64 *frames, u32 nr,
+		    enum vunwind_verdict verdict);
+
+static inline struct vu_task *vu_task_current(void)
+{
+	return vu_task_of(current);
+}
+
+/* Put @regs in the order of enum vu_reg. */
+static inline void vu_regs_to_dwarf(u64 *to, const struct pt_regs *regs)
+{
+	to[VU_RAX] = regs->ax;
+	to[VU_RDX] = regs->dx;
+	to[VU_RCX] = regs->cx;
+	to[VU_RBX] = regs->bx;
+	to[VU_RSI] = regs->si;
+	to[VU_RDI] = regs->di;
+	to[VU_RBP] = regs->bp;
+	to[VU_RSP] = regs->sp;
+	to[VU_R8] = regs->r8;
+	to[VU_R9] = regs->r9;
+	to[VU_R10] = regs->r10;
+	to[VU_R11] = regs->r11;
+	to[VU_R12] = regs->r12;
+	to[VU_R13] = regs->r13;
+	to[VU_R14] = regs->r14;
+	to[VU_R15] = regs->r15;
+	to[VU_RIP] = regs->ip;
+}
 
 /* Has the thread left the address space in which its origin was taken? */
 static inline bool vu_task_has_execed(const struct vu_task *t)

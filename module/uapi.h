@@ -29,6 +29,8 @@
 #define VUNWIND_MARKER(verdict) (0xffffffff00000000ULL + (__u64)(verdict)*VUNWIND_MARKER_SIZE)
 
 #define VUNWIND_ADOPT_FIXED_MARKERS (1U << 0)
+/* Write nothing to a ring: the chains are for the tracepoint and for watchers. */
+#define VUNWIND_ADOPT_NO_OUTPUT (1U << 1)
 
 /**
  * struct vunwind_adopt - give a perf event complete user call chains
@@ -66,7 +68,9 @@ struct vunwind_adopt {
 	X(RETIMED, retimed)			\
 	X(WALKS, walks)				\
 	X(SUSPENDED, suspended)			\
-	X(WALK_NS, walk_ns)
+	X(WALK_NS, walk_ns)			\
+	X(EVENTS_ADOPTED, events_adopted)	\
+	X(EVENTS_REFUSED, events_refused)
 
 #define VUNWIND_COUNTER_ENUM(NAME, name) VUNWIND_COUNT_##NAME,
 
@@ -91,6 +95,110 @@ struct vunwind_stats {
 	__u64 verdicts[VUNWIND_VERDICT_LIMIT];
 };
 
+/* The table outlives this file, until it is replaced or the module is unloaded. */
+#define VUNWIND_SUPPLY_KEEP (1U << 0)
+
+/**
+ * struct vunwind_supply - hand over the unwind table for a build id
+ * @size: the size of this structure
+ * @flags: VUNWIND_SUPPLY_*
+ * @table: the address of the table, which is copied
+ * @table_size: its length, up to 64 MiB; 0 withdraws the table instead
+ * @build_id_size: the length of @build_id, at least 1
+ * @build_id: the build id of the ELF file that the table describes
+ *
+ * The table serves the processes that have the caller's effective user id, or
+ * all processes if that is root's.  It replaces one that the same user supplied
+ * in the same way.
+ *
+ * Errors: EINVAL, a field is out of range; EFBIG, the table is too large;
+ * EDQUOT, the user has reached max_user_kb.
+ */
+struct vunwind_supply {
+	__u32 size;
+	__u32 flags;
+	__u64 table;
+	__u32 table_size;
+	__u32 build_id_size;
+	__u8 build_id[32];
+};
+
+/**
+ * struct vunwind_watch - follow the results of a thread's walks
+ * @size: the size of this structure
+ * @flags: 0
+ * @tid: the thread, which the caller must be allowed to ptrace
+ * @max_frames: the room in the page, from 1 to VUNWIND_MAX_FRAMES
+ *
+ * The ioctl returns a file descriptor, on which mmap(PROT_READ, MAP_SHARED)
+ * gives a struct vunwind_page with room for @max_frames.  Watching starts no
+ * walk: that takes an adopted event, anyone's.
+ *
+ * poll() reports POLLIN while the page is newer than the last read(), which
+ * returns its __u32 sequence count and does not block.  It reports POLLHUP once
+ * the page is revoked.
+ *
+ * Errors: EBUSY, the thread has 16 watchers; EINVAL, ESRCH, EPERM, EDQUOT.
+ */
+struct vunwind_watch {
+	__u32 size;
+	__u32 flags;
+	__s32 tid;
+	__u32 max_frames;
+};
+
+/* The thread has exited or run execve().  The page will not change again. */
+#define VUNWIND_PAGE_REVOKED (1U << 0)
+
+/**
+ * struct vunwind_page - a validated copy of a thread's latest result
+ * @size: the offset of @frames
+ * @seq: 0 before the first result, and odd while the page changes; a copy is
+ *	good if this was even before it was made, and is the same afterwards
+ * @flags: VUNWIND_PAGE_*
+ * @verdict: an enum vunwind_verdict
+ * @time: when the walk ended, in nanoseconds of CLOCK_MONOTONIC
+ * @nr: the number of frames
+ * @reserved: 0
+ * @frames: the sampled instruction, then the return addresses
+ */
+struct vunwind_page {
+	__u32 size;
+	__u32 seq;
+	__u32 flags;
+	__u32 verdict;
+	__u64 time;
+	__u32 nr;
+	__u32 reserved;
+	__u64 frames[];
+};
+
+/**
+ * struct vunwind_regs - get the user registers of a thread that is off its CPU
+ * @size: the size of this structure
+ * @flags: 0
+ * @tid: the thread, which the caller must be allowed to ptrace
+ * @reserved: 0
+ * @switches: receives its count of context switches; if a second call gives the
+ *	same, it has not run in between
+ * @start_stack: receives the stack pointer with which its process began
+ * @regs: receives %rax to %r15 and %rip, by their DWARF numbers
+ *
+ * The thread is neither woken nor stopped.
+ *
+ * Errors: EAGAIN, it is running; ENOEXEC, it has no 64-bit user registers;
+ * EINVAL, ESRCH, EPERM.
+ */
+struct vunwind_regs {
+	__u32 size;
+	__u32 flags;
+	__s32 tid;
+	__u32 reserved;
+	__u64 switches;
+	__u64 start_stack;
+	__u64 regs[17];
+};
+
 #define VUNWIND_IOC_TYPE 0xba
 
 #define VUNWIND_IOC_ADOPT _IO(VUNWIND_IOC_TYPE, 0x80) /* struct vunwind_adopt */
@@ -101,5 +209,8 @@ struct vunwind_stats {
  * Samples of an event that is not bound to a CPU wait for their thread.
  */
 #define VUNWIND_IOC_DRAIN _IO(VUNWIND_IOC_TYPE, 0x82)
+#define VUNWIND_IOC_SUPPLY _IO(VUNWIND_IOC_TYPE, 0x83) /* struct vunwind_supply */
+#define VUNWIND_IOC_WATCH _IO(VUNWIND_IOC_TYPE, 0x84) /* struct vunwind_watch */
+#define VUNWIND_IOC_REGS _IO(VUNWIND_IOC_TYPE, 0x85) /* struct vunwind_regs */
 
 #endif /* VUNWIND_UAPI_H */

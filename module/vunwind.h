@@ -23,6 +23,7 @@
 #ifndef VU_VUNWIND_H
 #define VU_VUNWIND_H
 
+#include <linux/ftrace.h>
 #include <linux/mutex.h>
 #include <linux/types.h>
 
@@ -52,7 +53,15 @@ void vu_reaper_exit(void);
 int vu_device_init(void);
 void vu_device_exit(void);
 
+/* auto.c */
+int vu_auto_init(void);
+void vu_auto_exit(void);
+
+/* peek.c */
+int vu_peek(struct vunwind_regs *req);
+
 /* hooks.c */
+int vu_hook_function(struct ftrace_ops *ops, const char *function);
 int vu_hooks_register(void);
 void vu_hooks_unregister(void);
 int vu_hooks_init(void);

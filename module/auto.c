@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * adopt_perf: adopt each event as perf_event_open() returns it.
+ *
+ * Task work then does what the caller could have done with the ioctl, under the
+ * same checks.  The event has no ring yet, so no sample is missed.
+ */
+#include <linux/module.h>
+#include <linux/sched/task_stack.h>
+#include <linux/slab.h>
+
+#include "event.h"
+
+static bool adopt_perf;
+/* NULL until the module is ready.  The lock of the module's parameters protects both. */
+static struct vu_consumer *consumer;
+
+static void adopt_returned_event(struct callback_head *work)
+{
+	struct vunwind_adopt req = { .fd = task_pt_regs(current)->ax };
+
+	if (req.fd >= 0 && current->files)
+		vu_adopt(consumer, &req, true);
+	kfree(work);
+	/* Unloading waits for this thread to get out; see vu_reaper_exit(). */
+	module_put(THIS_MODULE);
+}
+
+static void notrace on_perf_event_open(unsigned long ip, unsigned long parent_ip,
+				       struct ftrace_ops *ops, struct ftrace_regs *fregs)
+{
+	struct callback_head *work = kmalloc(sizeof(*work), GFP_ATOMIC | __GFP_NOWARN);
+
+	if (!work || !try_module_get(THIS_MODULE)) {
+		vu_count(consumer, VUNWIND_COUNT_EVENTS_REFUSED);
+		kfree(work);
+		return;
+	}
+	init_task_work(work, adopt_returned_event);
+	vu_task_work_add(work);
+	set_thread_flag(TIF_NOTIFY_RESUME);
+}
+
+static struct ftrace_ops hook = { .func = on_perf_event_open, .flags = FTRACE_OPS_FL_PERMANENT };
+
+static int set_hook(bool on)
+{
+	if (on == !!(hook.flags & FTRACE_OPS_FL_ENABLED))
+		return 0;
+	return on ? register_ftrace_function(&hook) : unregister_ftrace_function(&hook);
+}
+
+static int set_adopt_perf(const char *value, const struct kernel_param *kp)
+{
+	bool on = true;
+	int err = value ? kstrtobool(value, &on) : 0;
+
+	if (!err && consumer)
+		err = set_hook(on);
+	if (!err)
+		adopt_perf = on;
+	return err;
+}
+
+static const struct kernel_param_ops adopt_perf_ops = {
+	.flags = KERNEL_PARAM_OPS_FL_NOARG,
+	.set = set_adopt_perf,
+	.get = param_get_bool,
+};
+
+module_param_cb(adopt_perf, &adopt_perf_ops, &adopt_perf, 0644);
+MODULE_PARM_DESC(adopt_perf, "Adopt every new perf event that asks for user call chains");
+
+void vu_auto_exit(void)
+{
+	kernel_param_lock(THIS_MODULE);
+	set_hook(false);
+	ftrace_free_filter(&hook);
+	if (consumer)
+		vu_consumer_put(consumer);
+	consumer = NULL;
+	kernel_param_unlock(THIS_MODULE);
+}
+
+int vu_auto_init(void)
+{
+	int err = vu_hook_function(&hook, "__x64_sys_perf_event_open");
+
+	if (err)
+		return err;
+	kernel_param_lock(THIS_MODULE);
+	consumer = vu_consumer_create();
+	err = consumer ? set_hook(adopt_perf) : -ENOMEM;
+	kernel_param_unlock(THIS_MODULE);
+	if (err)
+		vu_auto_exit();
+	return err;
+}

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Read the user registers of a thread that is off its CPU, without disturbing it. */
+#include <linux/sched/mm.h>
+#include <linux/sched/task_stack.h>
+
+#include "task.h"
+
+static_assert(sizeof_field(struct vunwind_regs, regs) == VU_NR_REGS * sizeof(u64));
+
+static bool is_on_cpu(const struct task_struct *task)
+{
+#ifdef CONFIG_SMP
+	/* Pairs with the release in finish_task(). */
+	return smp_load_acquire(&task->on_cpu);
+#else
+	return task == current;
+#endif
+}
+
+/* A task takes its pi_lock to die, so its kernel stack lasts while the caller holds that. */
+static int copy_regs(struct task_struct *task, struct vunwind_regs *req)
+{
+	const struct pt_regs *regs;
+	const struct vu_task *t;
+	bool is_64bit;
+
+	if (READ_ONCE(task->flags) & PF_EXITING)
+		return -ESRCH;
+	req->switches = data_race(vu_context_switches(task));
+	/* The count is from before the copy. */
+	smp_rmb();
+	if (is_on_cpu(task))
+		return -EAGAIN;
+
+	t = vu_task_of(task);
+	regs = t && READ_ONCE(t->phase) == VU_IMAGE ? &t->program : task_pt_regs(task);
+	vu_regs_to_dwarf(req->regs, regs);
+	is_64bit = (u16)regs->cs == __USER_CS;
+
+	/* If it has run at all meanwhile, it either still does or has been switched out again. */
+	smp_rmb();
+	if (is_on_cpu(task) || req->switches != data_race(vu_context_switches(task)))
+		return -EAGAIN;
+	return is_64bit ? 0 : -ENOEXEC;
+}
+
+static int peek_task(struct task_struct *task, struct vunwind_regs *req)
+{
+	u64 exec_id = READ_ONCE(task->self_exec_id);
+	struct mm_struct *mm;
+	int err = vu_may_attach(task);
+
+	if (err)
+		return err;
+	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))
+		return -ENOEXEC;
+	mm = get_task_mm(task);
+	if (!mm)
+		return -ESRCH;
+	req->start_stack = mm->start_stack;
+	mmput(mm);
+
+	rcu_read_lock();
+	raw_spin_lock_irq(&task->pi_lock);
+	err = copy_regs(task, req);
+	raw_spin_unlock_irq(&task->pi_lock);
+	rcu_read_unlock();
+	/* The permission was for the program that it ran then. */
+	return err ?: READ_ONCE(task->self_exec_id) == exec_id ? 0 : -EAGAIN;
+}
+
+/**
+ * vu_peek() - VUNWIND_IOC_REGS
+ * @req: the request, which receives the answer
+ *
+ * Return: 0 or a negative errno; see struct vunwind_regs.
+ */
+int vu_peek(struct vunwind_regs *req)
+{
+	struct task_struct *task;
+	int err;
+
+	if (req->flags || req->reserved)
+		return -EINVAL;
+	task = vu_get_task(req->tid);
+	if (!task)
+		return -ESRCH;
+	err = peek_task(task, req);
+	put_task_struct(task);
+	return err;
+}

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The vunwind:stack tracepoint.
+ *
+ * BPF's helpers know only one way to find a user stack: from the thread's saved
+ * registers, along frame pointers.  So the chain is laid out as frames where the
+ * image's stack was, and those registers point at it while the tracepoint runs.
+ */
+#include <linux/sched/task_stack.h>
+#include <asm/stacktrace.h>
+
+#include "arena.h"
+#include "task.h"
+
+#define CREATE_TRACE_POINTS
+#include "tracepoint.h"
+
+/* They share the page of the request, which the walk has faulted in. */
+#define MAX_FAKE_FRAMES (offset_in_page(VU_SLOT_OFFSET) / sizeof(struct stack_frame))
+/* Not a user address, so the kernel's walk stops there. */
+#define NO_FRAME (-1UL)
+
+/* Return the user address of the first frame. */
+static unsigned long lay_out(struct vu_task *t, const u64 *returns, size_t nr)
+{
+	struct stack_frame *frame = (struct stack_frame *)t->request;
+	unsigned long next = NO_FRAME, addr = vu_slot_address(t->arena, t->slot);
+
+	for (nr = min(nr, MAX_FAKE_FRAMES); nr; nr--) {
+		*--frame = (struct stack_frame){ (struct stack_frame *)next, returns[nr - 1] };
+		addr -= sizeof(*frame);
+		next = addr;
+	}
+	return next;
+}
+
+/**
+ * vu_trace_chain() - fire the tracepoint for a sample that a round has served
+ * @t: current
+ * @s: the sample
+ * @frames: its validated user frames
+ * @nr: how many
+ * @verdict: the verdict on them
+ *
+ * Context: task work, with preemption off.
+ */
+void vu_trace_chain(struct vu_task *t, const struct vu_sample *s, const u64 *frames, u32 nr,
+		    enum vunwind_verdict verdict)
+{
+	struct pt_regs *regs = task_pt_regs(current);
+	unsigned long ip = regs->ip, bp = regs->bp;
+
+	if (!trace_stack_enabled())
+		return;
+	regs->ip = nr ? frames[0] : s->user_ip;
+	regs->bp = nr && t->slot >= 0 ? lay_out(t, frames + 1, nr - 1) : NO_FRAME;
+	trace_stack(s->event->id, s->ip, s->period, verdict, nr);
+	regs->ip = ip;
+	regs->bp = bp;
+}
