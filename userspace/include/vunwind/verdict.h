@@ -1,0 +1,1 @@
+../../../vdso-unwind/verdict.h

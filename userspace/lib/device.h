@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+#ifndef VU_LIB_DEVICE_H
+#define VU_LIB_DEVICE_H
+
+#include "util.h"
+
+struct vunwind {
+	int fd;
+};
+
+int vu_ioctl_failed(int errnum, const char *action);
+
+#endif /* VU_LIB_DEVICE_H */
