@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the subcommands share. */
+#ifndef VU_CMD_H
+#define VU_CMD_H
+
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <vunwind.h>
+
+#include "base.h"
+
+#define EXIT_USAGE 2
+
+#define __printf(string, first) __attribute__((__format__(__printf__, string, first)))
+#define __noreturn __attribute__((__noreturn__))
+
+/* Each gets the whole command line, with optind at its first argument. */
+int cmd_record(int argc, char **argv);
+
+/* message.c */
+void put_escaped(const char *text, FILE *stream);
+__printf(1, 2) void say(const char *format, ...);
+__printf(1, 2) __noreturn void usage_error(const char *format, ...);
+int library_error(void);
+
+/* options.c */
+struct pid_list {
+	pid_t *pids;
+	size_t nr;
+};
+
+int next_option(int argc, char **argv, const char *letters, const struct option *options);
+void *grow_array(void *array, size_t nr, size_t size);
+u64 parse_number(const char *what, const char *text, u64 max);
+u64 parse_duration(const char *text);
+u32 parse_pages(const char *text);
+void parse_pids(struct pid_list *list, const char *text);
+
+/* child.c */
+/**
+ * struct child - the command that is being recorded
+ * @name: its first word
+ * @pid: its process, or 0 if there is none or it has been reaped
+ * @channel: a socket to it, until it has called exec
+ * @status: its exit status, as a shell would give it
+ */
+struct child {
+	const char *name;
+	pid_t pid;
+	int channel;
+	int status;
+};
+
+int child_prepare(struct child *child, char **argv);
+int child_release(struct child *child);
+void child_abandon(struct child *child);
+void child_signal(const struct child *child, int signo);
+void child_reap(struct child *child);
+
+/* supervise.c */
+/**
+ * struct request - a recording, as the command line describes it
+ * @opts: for the library
+ * @command: the command to run, or NULL
+ * @has_target: @opts says what to record; otherwise it is @command
+ * @duration_ns: when to stop, or 0
+ */
+struct request {
+	struct vunwind_record_opts opts;
+	char **command;
+	bool has_target;
+	u64 duration_ns;
+};
+
+int supervise(const struct request *request);
+
+/* summary.c */
+void print_summary(const struct vunwind_summary *summary);
+
+#endif /* VU_CMD_H */
