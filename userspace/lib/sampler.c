@@ -67,6 +67,8 @@ static int open_fd(struct vu_sampler *sampler, struct vu_event *event,
 	event->attr.watermark = sampler->eager;
 	event->attr.wakeup_watermark = sampler->eager;
 	do {
+		/* Kernel frames take the same privilege as kernel samples. */
+		event->attr.exclude_callchain_kernel = event->attr.exclude_kernel;
 		fd = syscall(SYS_perf_event_open, &event->attr, pid, cpu, -1, flags);
 		errnum = errno;
 	} while (fd < 0 && !event->fds.size && vu_event_fall_back(event, errnum));
