@@ -50,26 +50,36 @@ static struct vu_event *find_event(struct perf_event *event)
 	return ev;
 }
 
+/* No handler can be using @ev any longer. */
+static void detach(struct vu_event *ev)
+{
+	raw_spin_lock(&ev->lock);
+	WRITE_ONCE(ev->perf, NULL);
+	raw_spin_unlock(&ev->lock);
+}
+
+static void give_to_reaper(struct vu_event *ev)
+{
+	spin_lock(&events_lock);
+	hash_del_rcu(&ev->hash);
+	list_add_tail(&ev->closed, &closed_events);
+	vu_reaper_kick();
+	spin_unlock(&events_lock);
+}
+
 static void event_destroy(struct perf_event *event)
 {
 	struct vu_event *ev = find_event(event);
 
-	raw_spin_lock(&ev->lock);
-	WRITE_ONCE(ev->perf, NULL);
-	raw_spin_unlock(&ev->lock);
+	detach(ev);
 	/* A late sample may have queued a wake-up since perf last waited for one. */
 	irq_work_sync(&event->pending_irq);
 
 	event->destroy = ev->destroy;
 	if (event->destroy)
 		event->destroy(event);
-
-	/* Once it is on the list the module may go, so nothing below may sleep. */
-	spin_lock(&events_lock);
-	hash_del_rcu(&ev->hash);
-	list_add_tail(&ev->closed, &closed_events);
-	vu_reaper_kick();
-	spin_unlock(&events_lock);
+	/* From here on the module may go, so nothing that follows may sleep. */
+	give_to_reaper(ev);
 }
 
 /**
@@ -167,21 +177,43 @@ static void configure(struct vu_event *ev, struct perf_event *event,
 	ev->no_output = req->flags & VUNWIND_ADOPT_NO_OUTPUT;
 }
 
+/* It goes in front of any other for the same event. */
+static void add_event(struct vu_event *ev)
+{
+	spin_lock(&events_lock);
+	hash_add_rcu(events, &ev->hash, (unsigned long)ev->perf);
+	nr_events++;
+	spin_unlock(&events_lock);
+}
+
+static int take_over(struct vu_event *ev, struct vu_event *old)
+{
+	if (!old->unasked || ev->unasked)
+		return -EBUSY;
+	ev->output = old->output;
+	ev->destroy = old->destroy;
+	add_event(ev);
+	synchronize_rcu_expedited();
+	detach(old);
+	give_to_reaper(old);
+	return 0;
+}
+
 /* inherit_event() copies the parent's handler under child_mutex. */
 static int install(struct vu_event *ev, struct perf_event *event)
 {
+	struct vu_event *old = find_event(event);
 	struct perf_event *child;
 
+	if (old)
+		return take_over(ev, old);
 	/* Where BPF replaces the handler it sets prog first, hence this order. */
 	ev->output = smp_load_acquire(&event->overflow_handler);
-	if (vu_event_has_bpf(event) || find_event(event))
+	if (vu_event_has_bpf(event))
 		return -EBUSY;
 
 	ev->destroy = event->destroy;
-	spin_lock(&events_lock);
-	hash_add_rcu(events, &ev->hash, (unsigned long)event);
-	nr_events++;
-	spin_unlock(&events_lock);
+	add_event(ev);
 	event->destroy = event_destroy;
 
 	mutex_lock(&event->child_mutex);
@@ -209,6 +241,7 @@ static int adopt_event(struct vu_consumer *consumer, struct perf_event *event,
 	if (!ev)
 		return -ENOMEM;
 	configure(ev, event, req);
+	ev->unasked = unasked;
 	kref_get(&consumer->ref);
 	ev->consumer = consumer;
 	ev->user = vu_user_of(current_cred());

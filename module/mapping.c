@@ -17,7 +17,8 @@
 #include "task.h"
 
 #define ARENA_FS_MAGIC 0x76756e77
-#define ARENA_NAME "[vunwind]"
+/* Not "[vunwind]": perf would take that for the module's code, and corrupt its own heap. */
+#define ARENA_NAME "[vunwind-arena]"
 
 /*
  * Just below where position-independent programs are loaded.  The kernel never

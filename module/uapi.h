@@ -40,7 +40,8 @@
  * @max_frames: the most user frames, up to VUNWIND_MAX_FRAMES; 0 to keep the
  *	whole chain within the event's own sample_max_stack
  *
- * The event and all that inherit from it stay adopted until it is closed.
+ * The event and all that inherit from it stay adopted until it is closed.  This
+ * call overrides what the adopt_perf parameter has done.
  *
  * Errors: EBADF, @fd is not a perf event; EINVAL, it has no user call chains
  * or a field is out of range; EOPNOTSUPP, its samples cannot be deferred;
