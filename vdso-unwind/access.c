@@ -19,6 +19,9 @@ const struct vu_region *vu_region_of(struct vu_walk *w, u64 addr)
 	for (r = w->recent; r < w->recent + ARRAY_SIZE(w->recent); r++)
 		if (addr < r->end && addr >= r->start)
 			return r;
+	/* Guesses try many words that are no addresses, and asking the host is slow. */
+	if (addr < VU_PAGE_SIZE)
+		return NULL;
 
 	r = &w->recent[w->next_recent++ % ARRAY_SIZE(w->recent)];
 	if (vu_host_find(w, addr, r))
@@ -54,11 +57,18 @@ bool vu_can_read(struct vu_walk *w, u64 addr, u64 size)
 	return false;
 }
 
-bool vu_is_code(struct vu_walk *w, u64 addr)
+/**
+ * vu_code_region() - find the mapping of some code that may be read
+ * @w: the walk
+ * @addr: the address of the code
+ *
+ * Return: as for vu_region_of().
+ */
+const struct vu_region *vu_code_region(struct vu_walk *w, u64 addr)
 {
 	const struct vu_region *r = vu_region_of(w, addr);
 
-	return r && (r->flags & VU_REGION_EXEC);
+	return r && (r->flags & VU_REGION_EXEC) && (r->flags & VU_REGION_READ) ? r : NULL;
 }
 
 /* Check and load up to 8 bytes. */

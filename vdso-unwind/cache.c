@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Fill the rule cache, and look in it before parsing anything. */
 #include "cache.h"
-#include "access.h"
+#include "object.h"
+#include "source.h"
 
 /* VU_HASH_FACTOR * HASH_INVERSE is 1 modulo 2^64. */
 #define HASH_INVERSE 0xf1de83e19937733dUL
 
-#define SALT_LEAVES 3
-#define SALT_ROWS 4
+#define USER_ADDRESS_BITS 47
 
 _Static_assert(VU_HASH_FACTOR *HASH_INVERSE == 1, "a hash can be undone");
 
@@ -22,7 +22,8 @@ static bool entry_is_live(const struct vu_cache_entry *e, u64 salt)
 {
 	u64 check = READ_ONCE(e->check);
 
-	return check && ((check ^ READ_ONCE(e->rule) ^ salt) * HASH_INVERSE) >> 47 == 0;
+	return check &&
+	       ((check ^ READ_ONCE(e->rule) ^ salt) * HASH_INVERSE) >> USER_ADDRESS_BITS == 0;
 }
 
 /* Count an insertion, and grow a table that is half full.  Races only miscount. */
@@ -43,8 +44,11 @@ static void put_return(struct vu_walk *w, u64 ra, u64 rule)
 	u64 hash = ra * VU_HASH_FACTOR;
 	struct vu_cache_entry *e = &view.entries[hash >> view.shift];
 	unsigned int i = 0;
+	u64 old;
 
-	while (i < VU_CACHE_PROBES && entry_is_live(e + i, view.salt))
+	/* A guess replaces the entry that said there was no information. */
+	while (i < VU_CACHE_PROBES && entry_is_live(e + i, view.salt) &&
+	       !vu_entry_get(e + i, hash ^ view.salt, &old))
 		i++;
 	/* A victim that varies keeps two addresses from evicting each other forever. */
 	if (i == VU_CACHE_PROBES)
@@ -53,56 +57,99 @@ static void put_return(struct vu_walk *w, u64 ra, u64 rule)
 	count_fill(w->cache, view);
 }
 
-static struct vu_cached_row *row_slot(struct vu_walk *w, u64 pc)
+static struct vu_cache_entry *leaf_entry(struct vu_walk *w, u64 ip, u64 *salted)
 {
-	return &w->cache->rows[pc * VU_HASH_FACTOR >> (64 - VU_CACHE_ROW_BITS)];
+	u64 hash = ip * VU_HASH_FACTOR;
+
+	*salted = hash ^ vu_salt(w, VU_SALT_LEAVES);
+	return &w->cache->leaves[hash >> (64 - VU_CACHE_LEAF_BITS)];
 }
 
-/* Copy a row into or out of the cache, and return its checksum. */
-static u64 copy_row(struct vu_walk *w, u64 pc, union vu_row_words *to,
+static bool get_rule(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule)
+{
+	const struct vu_cache_entry *leaf;
+	u64 salted;
+
+	if (!interrupted)
+		return vu_cache_get(vu_cache_view(w), ip, rule);
+	leaf = leaf_entry(w, ip, &salted);
+	return vu_entry_get(leaf, salted, rule);
+}
+
+static void put_rule(struct vu_walk *w, u64 ip, bool interrupted, u64 rule)
+{
+	struct vu_cache_entry *leaf;
+	u64 salted;
+
+	if (!interrupted)
+		return put_return(w, ip, rule);
+	leaf = leaf_entry(w, ip, &salted);
+	entry_put(leaf, salted, rule);
+}
+
+static u64 mix(u64 sum, u64 word)
+{
+	return (sum ^ sum >> 32 ^ word) * VU_HASH_FACTOR;
+}
+
+static struct vu_cached_row *row_slot(struct vu_walk *w, u64 ip)
+{
+	return &w->cache->rows[ip * VU_HASH_FACTOR >> (64 - VU_CACHE_ROW_BITS)];
+}
+
+/* Copy a row into or out of the cache.  Its checksum covers all that it was found by. */
+static u64 copy_row(struct vu_walk *w, u64 ip, bool interrupted, u64 rule, union vu_row_words *to,
 		    const union vu_row_words *from)
 {
-	u64 sum = pc ^ vu_salt(w, SALT_ROWS);
+	u64 sum = mix(mix(vu_salt(w, VU_SALT_ROWS), ip << 1 | interrupted), rule);
 
 	for (size_t i = 0; i < ARRAY_SIZE(to->word); i++) {
 		u64 word = READ_ONCE(from->word[i]);
 
 		WRITE_ONCE(to->word[i], word);
-		sum = (sum ^ sum >> 32 ^ word) * VU_HASH_FACTOR;
+		sum = mix(sum, word);
 	}
 	return sum;
 }
 
-static int parse_row(struct vu_walk *w, u64 pc, union vu_row_words *found, u64 *rule)
+static void put(struct vu_walk *w, u64 ip, bool interrupted, u64 rule, const struct vu_row *row)
 {
-	struct vu_cached_row *slot = row_slot(w, pc);
-	int err = vu_row_find(w, pc, &found->row);
+	put_rule(w, ip, interrupted, rule);
+	if (vu_rule_kind(rule) == VU_KIND_ROW) {
+		const union vu_row_words words = { *row };
+		struct vu_cached_row *slot = row_slot(w, ip);
+
+		WRITE_ONCE(slot->check, copy_row(w, ip, interrupted, rule, &slot->copy, &words));
+	}
+}
+
+/*
+ * The generation changes when an object's code goes, but not when generated
+ * code does.  So what is guessed about that is filed under its bytes too.
+ */
+static u64 generated_key(struct vu_walk *w, u64 ip)
+{
+	u64 key = ip, word;
+
+	for (u64 at = ip - 8; at != ip + 24; at += 8)
+		if (vu_code_region(w, at) && vu_read(w, at, 8, &word))
+			key = mix(key, word);
+	return key >> (64 - USER_ADDRESS_BITS);
+}
+
+static noinline int find_rule(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule)
+{
+	struct vu_row row;
+	int err = vu_rule_find(w, ip, interrupted, rule, &row);
+	u64 guess;
 
 	if (err)
 		return err;
-	*rule = vu_rule_pack(&found->row);
-	if (*rule == VU_RULE_ROW)
-		WRITE_ONCE(slot->check, copy_row(w, pc, &slot->copy, found));
+	if (vu_object_holds(w, vu_frame_pc(ip, interrupted)))
+		put(w, ip, interrupted, *rule, &row);
+	else if (get_rule(w, generated_key(w, ip), interrupted, &guess) && (guess & VU_RULE_GUESS))
+		*rule = guess;
 	return 0;
-}
-
-static noinline int parse_rule(struct vu_walk *w, u64 pc, u64 *rule)
-{
-	union vu_row_words found;
-	int err = parse_row(w, pc, &found, rule);
-
-	if (err != VUNWIND_TRUNCATED_NO_INFO)
-		return err;
-	*rule = VU_RULE_NO_INFO;
-	return 0;
-}
-
-/* The generation changes when an object's code goes, but not when generated code does. */
-static bool is_cacheable(struct vu_walk *w, u64 pc)
-{
-	const struct vu_region *region = vu_region_of(w, pc);
-
-	return region && region->header;
 }
 
 /**
@@ -116,55 +163,88 @@ static bool is_cacheable(struct vu_walk *w, u64 pc)
  */
 int vu_rule_get(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule)
 {
-	struct vu_cache_entry *leaf;
-	u64 hash;
+	return get_rule(w, ip, interrupted, rule) ? 0 : find_rule(w, ip, interrupted, rule);
+}
+
+/**
+ * vu_row_get() - get the whole row behind the rule of w->regs
+ * @w: the walk
+ * @rule: the rule; replaced if its row has left the cache
+ * @row: receives the row, if *@rule ends up of VU_KIND_FRAME or VU_KIND_ROW
+ *
+ * Return: 0, or the reason why a row that had left the cache was not found again.
+ */
+int vu_row_get(struct vu_walk *w, u64 *rule, struct vu_row *row)
+{
+	bool interrupted = w->regs.interrupted;
+	u64 ip = w->regs.r[VU_RIP];
+	struct vu_cached_row *slot = row_slot(w, ip);
+	union vu_row_words found;
 	int err;
 
-	if (!interrupted) {
-		if (vu_cache_get(vu_cache_view(w), ip, rule))
-			return 0;
-		/* A call that never returns can be the last thing in its function. */
-		err = parse_rule(w, ip - 1, rule);
-		if (!err && is_cacheable(w, ip - 1))
-			put_return(w, ip, *rule);
-		return err;
-	}
-
-	hash = ip * VU_HASH_FACTOR;
-	leaf = &w->cache->leaves[hash >> (64 - VU_CACHE_LEAF_BITS)];
-	hash ^= vu_salt(w, SALT_LEAVES);
-	if (vu_entry_get(leaf, hash, rule))
+	if (vu_rule_kind(*rule) != VU_KIND_ROW) {
+		vu_rule_unpack(*rule, row);
 		return 0;
-	err = parse_rule(w, ip, rule);
-	if (!err && is_cacheable(w, ip))
-		entry_put(leaf, hash, *rule);
+	}
+	if (copy_row(w, ip, interrupted, *rule, &found, &slot->copy) == READ_ONCE(slot->check)) {
+		*row = found.row;
+		return 0;
+	}
+	err = vu_rule_find(w, ip, interrupted, rule, row);
+	if (!err && vu_object_holds(w, vu_frame_pc(ip, interrupted)))
+		put(w, ip, interrupted, *rule, row);
 	return err;
 }
 
 /**
- * vu_row_get() - get the whole row behind a rule
+ * vu_guess_put() - remember what has been guessed about the code at w->regs
  * @w: the walk
- * @pc: the frame's vu_frame_pc()
- * @rule: its rule, of VU_KIND_FRAME or VU_KIND_ROW
- * @row: receives the row
- *
- * Return: 0, or the reason why a row that had left the cache was not found again.
+ * @rule: the rule, to which VU_RULE_GUESS is added
+ * @row: its row, if it is of VU_KIND_ROW
  */
-int vu_row_get(struct vu_walk *w, u64 pc, u64 rule, struct vu_row *row)
+void vu_guess_put(struct vu_walk *w, u64 rule, const struct vu_row *row)
 {
-	struct vu_cached_row *slot = row_slot(w, pc);
-	union vu_row_words found;
-	int err;
+	bool interrupted = w->regs.interrupted;
+	u64 ip = w->regs.r[VU_RIP];
 
-	if (rule != VU_RULE_ROW) {
-		vu_rule_unpack(rule, row);
-		return 0;
-	}
-	if (copy_row(w, pc, &found, &slot->copy) != READ_ONCE(slot->check)) {
-		err = parse_row(w, pc, &found, &rule);
-		if (err)
-			return err;
-	}
-	*row = found.row;
-	return 0;
+	if (!vu_object_open(w, vu_frame_pc(ip, interrupted)))
+		put(w, ip, interrupted, rule | VU_RULE_GUESS, row);
+	else if (rule != VU_RULE_ROW)
+		put_rule(w, generated_key(w, ip), interrupted, rule | VU_RULE_GUESS);
+}
+
+static struct vu_memo *memo_slot(struct vu_walk *w, u64 header, enum vu_salt kind, u64 *sum)
+{
+	*sum = mix(vu_salt(w, kind), header);
+	return &w->cache->memos[*sum >> (64 - VU_CACHE_MEMO_BITS)];
+}
+
+/**
+ * vu_memo_get() - recall what vu_memo_put() was told in this generation
+ * @w: the walk
+ * @header: the address of an object's ELF header
+ * @kind: what is wanted
+ * @a: receives the first word
+ * @b: receives the second
+ *
+ * Return: false if it has been forgotten.
+ */
+bool vu_memo_get(struct vu_walk *w, u64 header, enum vu_salt kind, u64 *a, u64 *b)
+{
+	u64 sum;
+	const struct vu_memo *memo = memo_slot(w, header, kind, &sum);
+
+	*a = READ_ONCE(memo->word[0]);
+	*b = READ_ONCE(memo->word[1]);
+	return READ_ONCE(memo->check) == mix(mix(sum, *a), *b);
+}
+
+void vu_memo_put(struct vu_walk *w, u64 header, enum vu_salt kind, u64 a, u64 b)
+{
+	u64 sum;
+	struct vu_memo *memo = memo_slot(w, header, kind, &sum);
+
+	WRITE_ONCE(memo->word[0], a);
+	WRITE_ONCE(memo->word[1], b);
+	WRITE_ONCE(memo->check, mix(mix(sum, a), b));
 }

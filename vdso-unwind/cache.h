@@ -20,6 +20,18 @@
 #define VU_CACHE_PROBES 16
 #define VU_CACHE_LEAF_BITS 9
 #define VU_CACHE_ROW_BITS 5
+#define VU_CACHE_MEMO_BITS 6
+#define VU_CACHE_INDEXES 4
+#define VU_INDEX_BUCKETS 1024
+
+/* Each kind of entry has a salt of its own; those below these are the levels'. */
+enum vu_salt {
+	VU_SALT_LEAVES = 3,
+	VU_SALT_ROWS,
+	VU_SALT_EH_FRAME,
+	VU_SALT_SUPPLIED,
+	VU_SALT_INDEX,
+};
 
 /* 2^64 divided by the golden ratio; being odd, it maps no two addresses alike */
 #define VU_HASH_FACTOR 0x9e3779b97f4a7c15UL
@@ -39,6 +51,19 @@ struct vu_cached_row {
 	union vu_row_words copy;
 };
 
+/* Two words that are known about an object, and that it took the host to learn */
+struct vu_memo {
+	u64 check;
+	u64 word[2];
+};
+
+/* See eh_frame_index.c. */
+struct vu_index {
+	u64 check;
+	u64 builds;
+	u64 bucket[VU_INDEX_BUCKETS];
+};
+
 /**
  * struct vu_cache - the layout of the VU_CACHE_SIZE bytes
  * @level: how many times the table of return addresses has grown
@@ -47,6 +72,8 @@ struct vu_cached_row {
  * @returns: rules by return address, with linear probing
  * @leaves: rules by interrupted instruction
  * @rows: the rows behind VU_RULE_ROW
+ * @memos: what the host has said about objects
+ * @indexes: for objects whose .eh_frame has no search table
  */
 struct vu_cache {
 	u32 level;
@@ -55,6 +82,8 @@ struct vu_cache {
 	struct vu_cache_entry returns[BIT(VU_CACHE_MAX_BITS) + VU_CACHE_PROBES];
 	struct vu_cache_entry leaves[BIT(VU_CACHE_LEAF_BITS)];
 	struct vu_cached_row rows[BIT(VU_CACHE_ROW_BITS)];
+	struct vu_memo memos[BIT(VU_CACHE_MEMO_BITS)];
+	struct vu_index indexes[VU_CACHE_INDEXES];
 };
 
 _Static_assert(sizeof(struct vu_cache) <= VU_CACHE_SIZE, "the cache fits its mapping");
@@ -109,6 +138,9 @@ static __always_inline bool vu_cache_get(struct vu_cache_view view, u64 ra, u64 
 }
 
 int vu_rule_get(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule);
-int vu_row_get(struct vu_walk *w, u64 pc, u64 rule, struct vu_row *row);
+int vu_row_get(struct vu_walk *w, u64 *rule, struct vu_row *row);
+void vu_guess_put(struct vu_walk *w, u64 rule, const struct vu_row *row);
+bool vu_memo_get(struct vu_walk *w, u64 header, enum vu_salt kind, u64 *a, u64 *b);
+void vu_memo_put(struct vu_walk *w, u64 header, enum vu_salt kind, u64 a, u64 b);
 
 #endif /* VU_CACHE_H */

@@ -74,7 +74,8 @@ struct vu_fde {
 u64 vu_get_pointer(struct vu_walk *w, struct vu_cursor *c, u8 encoding, u64 data_base);
 int vu_fde_parse(struct vu_walk *w, u64 addr, struct vu_fde *fde);
 int vu_cfi_run(struct vu_walk *w, const struct vu_fde *fde, u64 pc, struct vu_row *row);
-int vu_eh_frame_row(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct vu_row *row);
+int vu_fde_search(struct vu_walk *w, const struct vu_object *obj, u64 eh_frame, u64 size, u64 pc,
+		  struct vu_fde *fde);
 
 int vu_expr_eval(struct vu_walk *w, u64 addr, const struct vu_regs *regs, const u64 *cfa,
 		 u64 *result);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Find an FDE through the search table of .eh_frame_hdr. */
+/* Find an FDE through the search table of .eh_frame_hdr, if there is one. */
 #include "dwarf.h"
+#include "object.h"
+#include "source.h"
 
 static unsigned int pointer_size(u8 encoding)
 {
@@ -37,12 +39,32 @@ static u64 table_word(struct vu_walk *w, struct table *t, u64 index)
 	return value;
 }
 
+/* Without a search table, only the start of .eh_frame is known; it has a terminator. */
+static int search_unsized(struct vu_walk *w, const struct vu_object *obj, u64 eh_frame, u64 pc,
+			  struct vu_fde *fde)
+{
+	const struct vu_region *region = vu_region_of(w, eh_frame);
+
+	if (!region)
+		return VUNWIND_TRUNCATED_BAD_INFO;
+	return vu_fde_search(w, obj, eh_frame, region->end - eh_frame, pc, fde);
+}
+
+static int search_section(struct vu_walk *w, const struct vu_object *obj, u64 pc,
+			  struct vu_fde *fde)
+{
+	u64 eh_frame, size;
+
+	return vu_find_eh_frame(w, obj, &eh_frame, &size) ?:
+		       vu_fde_search(w, obj, eh_frame, size, pc, fde);
+}
+
 static int search(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct vu_fde *fde)
 {
 	struct vu_cursor c = vu_cursor(w, obj->eh_frame_hdr, obj->eh_frame_hdr_size);
 	struct table t = { .base = obj->eh_frame_hdr };
 	u8 frame_encoding, count_encoding;
-	u64 low = 0, high;
+	u64 low = 0, high, eh_frame;
 
 	if (vu_get(&c, 1) != 1)
 		return VUNWIND_TRUNCATED_BAD_INFO;
@@ -50,9 +72,9 @@ static int search(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct
 	count_encoding = vu_get(&c, 1);
 	t.encoding = vu_get(&c, 1);
 	t.size = pointer_size(t.encoding);
-	vu_get_pointer(w, &c, frame_encoding, t.base);
-	if (count_encoding == VU_PE_OMIT || !t.size)
-		return VUNWIND_TRUNCATED_NO_INFO;
+	eh_frame = vu_get_pointer(w, &c, frame_encoding, t.base);
+	if (!c.bad && (count_encoding == VU_PE_OMIT || !t.size))
+		return search_unsized(w, obj, eh_frame, pc, fde);
 
 	high = vu_get_pointer(w, &c, count_encoding, t.base);
 	if (c.bad || high > (c.end - c.pos) / t.size / 2)
@@ -88,10 +110,8 @@ int vu_eh_frame_row(struct vu_walk *w, const struct vu_object *obj, u64 pc, stru
 	struct vu_fde fde;
 	int err;
 
-	if (!obj->eh_frame_hdr)
-		return VUNWIND_TRUNCATED_NO_INFO;
 	fde.cie.addr = 0;
-	err = search(w, obj, pc, &fde);
+	err = obj->eh_frame_hdr ? search(w, obj, pc, &fde) : search_section(w, obj, pc, &fde);
 	if (err)
 		return err;
 	if (pc - fde.start >= fde.size)

@@ -11,8 +11,16 @@
 
 #define VU_EM_X86_64 62
 #define VU_PT_LOAD 1
+#define VU_PT_NOTE 4
 #define VU_PT_GNU_EH_FRAME 0x6474e550
+#define VU_PT_GNU_SFRAME 0x6474e554
 #define VU_PF_X 1
+#define VU_SHT_PROGBITS 1
+#define VU_SHT_X86_64_UNWIND 0x70000001
+#define VU_SHF_ALLOC 2
+#define VU_SHF_EXECINSTR 4
+#define VU_NT_GNU_BUILD_ID 3
+#define VU_NOTE_GNU 0x554e47 /* "GNU" */
 
 struct vu_ehdr {
 	u64 ident;
@@ -41,6 +49,19 @@ struct vu_phdr {
 	u64 filesz;
 	u64 memsz;
 	u64 align;
+};
+
+struct vu_shdr {
+	u32 name;
+	u32 type;
+	u64 flags;
+	u64 addr;
+	u64 offset;
+	u64 size;
+	u32 link;
+	u32 info;
+	u64 addralign;
+	u64 entsize;
 };
 
 /* Load @member of the struct @type at the checked address @addr. */

@@ -4,8 +4,9 @@
 vu-version := 0.1.0
 
 # The walker, which also links into programs
-vu-walker := access.c cache.c cfi.c eh_frame.c eh_frame_hdr.c expr.c object.c \
-	     row.c rule.c source.c walk.c
+vu-walker := access.c cache.c cfi.c eh_frame.c eh_frame_hdr.c eh_frame_index.c \
+	     emulate.c expr.c guess.c idiom.c insn.c object.c row.c rule.c \
+	     sections.c sframe.c source.c supplied.c trace.c walk.c
 
 vu-image-sources := entry.S image.c $(vu-walker)
 
@@ -13,7 +14,7 @@ vu-image-sources := entry.S image.c $(vu-walker)
 vu-image-flags := -std=gnu11 -O2 -m64 -fPIC -fvisibility=hidden -ffreestanding \
 	-mgeneral-regs-only -fno-stack-protector -fcf-protection=none \
 	-fno-asynchronous-unwind-tables -fno-strict-aliasing -U_FORTIFY_SOURCE \
-	-Wall -Wextra -Wframe-larger-than=3072 -nostdlib -shared \
+	-Wall -Wextra -Wframe-larger-than=8192 -nostdlib -shared \
 	-Wl,--no-undefined,--hash-style=sysv,--build-id,-soname,vunwind-image.so \
 	-Wl,-z,noexecstack,-z,max-page-size=4096
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Read the ELF and program headers of a loaded object. */
 #include "object.h"
-#include "access.h"
 #include "elf64.h"
 
 #define MAX_PROGRAM_HEADERS 256
+#define MAX_NOTES 64
 
 /* Open a cursor on the program headers; it is bad unless this is x86-64 ELF. */
 static struct vu_cursor program_headers(struct vu_walk *w, u64 header)
@@ -24,17 +24,52 @@ static struct vu_cursor program_headers(struct vu_walk *w, u64 header)
 }
 
 /* If the segment at @ph is the one that maps @pc, learn the load bias from it. */
-static void try_segment(struct vu_object *obj, u64 ph, const struct vu_region *text, u64 pc)
+static void try_segment(struct vu_object *obj, u64 ph, u64 first, const struct vu_region *text,
+			u64 pc)
 {
-	u64 offset = text->pgoff * VU_PAGE_SIZE + (pc - text->start);
-	u64 into = offset - VU_FIELD(ph, vu_phdr, offset);
-	u64 size = VU_FIELD(ph, vu_phdr, filesz);
+	u64 size = VU_FIELD(ph, vu_phdr, filesz), into;
 
-	if (!(VU_FIELD(ph, vu_phdr, flags) & VU_PF_X) || into >= size)
+	if (text->flags & VU_REGION_FILE) {
+		into = text->pgoff * VU_PAGE_SIZE + (pc - text->start) -
+		       VU_FIELD(ph, vu_phdr, offset);
+	} else {
+		/* Text that was moved to huge pages has only its distance from the header. */
+		into = pc - obj->header -
+		       (VU_FIELD(ph, vu_phdr, vaddr) - VU_FIELD(first, vu_phdr, vaddr));
+	}
+	if (!(VU_FIELD(ph, vu_phdr, flags) & VU_PF_X) || into >= size || into > pc)
 		return;
 	obj->start = pc - into;
 	obj->end = obj->start + size;
 	obj->bias = obj->start - VU_FIELD(ph, vu_phdr, vaddr);
+}
+
+static void read_segments(struct vu_walk *w, struct vu_object *obj, const struct vu_region *text,
+			  u64 pc)
+{
+	struct vu_cursor c = program_headers(w, obj->header);
+	u64 first_load = 0;
+
+	for (u64 ph = c.pos; ph < c.end; ph += sizeof(struct vu_phdr)) {
+		switch (VU_FIELD(ph, vu_phdr, type)) {
+		case VU_PT_LOAD:
+			first_load = first_load ?: ph;
+			try_segment(obj, ph, first_load, text, pc);
+			obj->in_file = VU_FIELD(ph, vu_phdr, vaddr);
+			break;
+		case VU_PT_GNU_EH_FRAME:
+			obj->eh_frame_hdr = VU_FIELD(ph, vu_phdr, vaddr);
+			obj->eh_frame_hdr_size = VU_FIELD(ph, vu_phdr, memsz);
+			break;
+		case VU_PT_GNU_SFRAME:
+			obj->sframe = VU_FIELD(ph, vu_phdr, vaddr);
+			obj->sframe_size = VU_FIELD(ph, vu_phdr, memsz);
+			break;
+		}
+	}
+	obj->eh_frame_hdr = obj->eh_frame_hdr_size ? obj->eh_frame_hdr + obj->bias : 0;
+	obj->sframe = obj->sframe_size ? obj->sframe + obj->bias : 0;
+	obj->in_file = text->flags & VU_REGION_FILE ? pc : obj->in_file + obj->bias;
 }
 
 /**
@@ -50,11 +85,10 @@ int vu_object_open(struct vu_walk *w, u64 pc)
 	const struct vu_region *found = vu_region_of(w, pc);
 	struct vu_object obj = { 0 };
 	struct vu_region text;
-	struct vu_cursor c;
 
 	if (!found || !(found->flags & VU_REGION_EXEC))
 		return VUNWIND_TRUNCATED_BAD_ADDRESS;
-	if (pc < w->object.end && pc >= w->object.start)
+	if (vu_object_holds(w, pc))
 		return 0;
 	text = *found;
 	if (!(text.flags & VU_REGION_READ))
@@ -63,22 +97,48 @@ int vu_object_open(struct vu_walk *w, u64 pc)
 		return VUNWIND_TRUNCATED_NO_INFO;
 
 	obj.header = text.header;
-	c = program_headers(w, obj.header);
-	for (u64 ph = c.pos; ph < c.end; ph += sizeof(struct vu_phdr)) {
-		switch (VU_FIELD(ph, vu_phdr, type)) {
-		case VU_PT_LOAD:
-			try_segment(&obj, ph, &text, pc);
-			break;
-		case VU_PT_GNU_EH_FRAME:
-			obj.eh_frame_hdr = VU_FIELD(ph, vu_phdr, vaddr);
-			obj.eh_frame_hdr_size = VU_FIELD(ph, vu_phdr, memsz);
-			break;
-		}
-	}
+	read_segments(w, &obj, &text, pc);
 	if (!obj.end)
 		return VUNWIND_TRUNCATED_NO_INFO;
-	if (obj.eh_frame_hdr)
-		obj.eh_frame_hdr += obj.bias;
 	w->object = obj;
 	return 0;
+}
+
+static bool find_build_id(struct vu_cursor notes, u64 align, struct vu_cursor *id)
+{
+	for (int i = 0; i < MAX_NOTES && !notes.bad; i++) {
+		u32 name_size = vu_get(&notes, 4), size = vu_get(&notes, 4),
+		    type = vu_get(&notes, 4);
+		struct vu_cursor name = vu_get_block(&notes, name_size);
+
+		vu_skip(&notes, -notes.pos % align);
+		*id = vu_get_block(&notes, size);
+		if (type == VU_NT_GNU_BUILD_ID && name_size == 4 && vu_get(&name, 4) == VU_NOTE_GNU)
+			return !id->bad && size && size <= VU_MAX_BUILD_ID;
+		vu_skip(&notes, -notes.pos % align);
+	}
+	return false;
+}
+
+/**
+ * vu_object_build_id() - find an object's build id in its mapped notes
+ * @w: the walk
+ * @obj: the object
+ * @id: receives a cursor on its 1 to VU_MAX_BUILD_ID bytes
+ *
+ * Return: false if it has none.
+ */
+bool vu_object_build_id(struct vu_walk *w, const struct vu_object *obj, struct vu_cursor *id)
+{
+	struct vu_cursor c = program_headers(w, obj->header), notes;
+
+	for (u64 ph = c.pos; ph < c.end; ph += sizeof(struct vu_phdr)) {
+		if (VU_FIELD(ph, vu_phdr, type) != VU_PT_NOTE)
+			continue;
+		notes = vu_cursor(w, obj->bias + VU_FIELD(ph, vu_phdr, vaddr),
+				  VU_FIELD(ph, vu_phdr, filesz));
+		if (find_build_id(notes, VU_FIELD(ph, vu_phdr, align) == 8 ? 8 : 4, id))
+			return true;
+	}
+	return false;
 }

@@ -3,8 +3,16 @@
 #ifndef VU_OBJECT_H
 #define VU_OBJECT_H
 
-#include "walk.h"
+#include "access.h"
 
 int vu_object_open(struct vu_walk *w, u64 pc);
+bool vu_object_build_id(struct vu_walk *w, const struct vu_object *obj, struct vu_cursor *id);
+int vu_find_eh_frame(struct vu_walk *w, const struct vu_object *obj, u64 *addr, u64 *size);
+
+/* Is @pc in the code of the object that was opened last? */
+static inline bool vu_object_holds(const struct vu_walk *w, u64 pc)
+{
+	return pc < w->object.end && pc >= w->object.start;
+}
 
 #endif /* VU_OBJECT_H */

@@ -14,6 +14,19 @@ static int find_cfa(struct vu_walk *w, const struct vu_row *row, const struct vu
 	if (!(regs->known & BIT(row->cfa_reg)))
 		return VUNWIND_TRUNCATED_LOST_REGISTER;
 	*cfa = regs->r[row->cfa_reg] + row->cfa_arg;
+	if (!row->cfa_loaded)
+		return 0;
+	if (!vu_read(w, *cfa, 8, cfa))
+		return VUNWIND_TRUNCATED_BAD_STACK;
+	*cfa += row->cfa_addend;
+	return 0;
+}
+
+static int reg_plus(const struct vu_regs *regs, u64 reg, s64 offset, u64 *value)
+{
+	if (reg >= VU_NR_REGS || !(regs->known & BIT(reg)))
+		return VUNWIND_TRUNCATED_LOST_REGISTER;
+	*value = regs->r[reg] + offset;
 	return 0;
 }
 
@@ -38,14 +51,36 @@ static int recover(struct vu_walk *w, enum vu_how how, u64 arg, const struct vu_
 		*value = cfa + arg;
 		return 0;
 	case VU_IN_REG:
-		if (arg >= VU_NR_REGS || !(regs->known & BIT(arg)))
-			return VUNWIND_TRUNCATED_LOST_REGISTER;
-		*value = regs->r[arg];
-		return 0;
+		return reg_plus(regs, arg, 0, value);
+	case VU_REG_PLUS:
+		return reg_plus(regs, (u8)arg, (s64)arg >> 8, value);
+	case VU_AT_REG:
+		err = reg_plus(regs, (u8)arg, (s64)arg >> 8, &addr);
+		if (err)
+			return err;
+		break;
 	default:
 		return VUNWIND_TRUNCATED_LOST_REGISTER;
 	}
 	return vu_read(w, addr, 8, value) ? 0 : VUNWIND_TRUNCATED_BAD_STACK;
+}
+
+/**
+ * vu_row_init() - start a row for a source that does not track every register
+ * @row: receives a row with the return address just below the CFA
+ * @cfa_reg: the base of the CFA
+ * @cfa_offset: its offset
+ *
+ * The function may have changed any callee-saved register, so all are lost
+ * until the source says otherwise.
+ */
+void vu_row_init(struct vu_row *row, enum vu_reg cfa_reg, u64 cfa_offset)
+{
+	*row = (struct vu_row){ .cfa_reg = cfa_reg, .cfa_arg = cfa_offset };
+	vu_row_set(row, VU_RIP, VU_AT_CFA, -8UL);
+	for (int reg = 0; reg < VU_RIP; reg++)
+		if (VU_CALLEE_SAVED & BIT(reg))
+			row->how[reg] = VU_UNDEFINED;
 }
 
 /**

@@ -17,6 +17,8 @@ enum vu_how {
 	VU_IN_REG, /* is in register arg */
 	VU_AT_EXPR, /* saved where the expression at arg says */
 	VU_EXPR, /* is what the expression at arg says */
+	VU_AT_REG, /* saved at the vu_reg_plus() in arg */
+	VU_REG_PLUS, /* is the vu_reg_plus() in arg */
 };
 
 /* Values of vu_row::cfa_reg that are not registers */
@@ -30,7 +32,10 @@ enum vu_how {
  * @how: each register's enum vu_how
  * @cfa_reg: what the canonical frame address (CFA) is computed from
  * @signal: the caller was interrupted and did not make a call
- * @pad: zero, so that rows can be checksummed
+ * @cfa_loaded: the CFA is @cfa_addend more than the word at @cfa_reg + @cfa_arg
+ * @cfa_addend: see @cfa_loaded
+ *
+ * There is no padding, so that rows can be checksummed.
  */
 struct vu_row {
 	u64 cfa_arg;
@@ -38,8 +43,18 @@ struct vu_row {
 	u8 how[VU_NR_REGS];
 	u8 cfa_reg;
 	u8 signal;
-	u8 pad[5];
+	u8 cfa_loaded;
+	s32 cfa_addend;
 };
+
+/* The registers that the ABI has a callee preserve, besides %rsp */
+#define VU_CALLEE_SAVED \
+	(BIT(VU_RBX) | BIT(VU_RBP) | BIT(VU_R12) | BIT(VU_R13) | BIT(VU_R14) | BIT(VU_R15))
+
+static inline u64 vu_reg_plus(u8 reg, s64 offset)
+{
+	return (u64)offset << 8 | reg;
+}
 
 static inline void vu_row_set(struct vu_row *row, u64 reg, enum vu_how how, u64 arg)
 {
@@ -50,7 +65,7 @@ static inline void vu_row_set(struct vu_row *row, u64 reg, enum vu_how how, u64 
 	}
 }
 
+void vu_row_init(struct vu_row *row, enum vu_reg cfa_reg, u64 cfa_offset);
 int vu_row_apply(struct vu_walk *w, const struct vu_row *row, struct vu_regs *regs);
-int vu_row_find(struct vu_walk *w, u64 pc, struct vu_row *row);
 
 #endif /* VU_ROW_H */

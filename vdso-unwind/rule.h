@@ -4,12 +4,12 @@
  * the return address is at a register plus a constant, and the callee-saved
  * registers are in the words below it.
  *
- *   bits  0-1   VU_RULE_RBP and VU_RULE_SLOW, for the step loop to test
- *   bits  2-3   enum vu_rule_kind
- *   bits  4-7   the base register
+ *   bits  0-2   VU_RULE_RBP, VU_RULE_SLOW and VU_RULE_GUESS, for the step loop
+ *   bits  3-5   enum vu_rule_kind
  *   bits  8-15  how many words below the return address %rbp is; 0 if unsaved
- *   bits 16-35  likewise for %rbx and %r12 to %r15, four bits each
- *   bits 36-63  the offset of the return address from the base register
+ *   bits 16-35  likewise for %rbx and %r12 to %r15, four bits each; 15 if lost
+ *   bits 36-39  the base register
+ *   bits 40-63  the offset of the return address from the base register
  */
 #ifndef VU_RULE_H
 #define VU_RULE_H
@@ -18,20 +18,29 @@
 
 #define VU_RULE_RBP BIT(0) /* the base register is %rbp */
 #define VU_RULE_SLOW BIT(1) /* %rsp and %rbp are not enough to step */
+#define VU_RULE_GUESS BIT(2) /* it comes from a heuristic */
 
 enum vu_rule_kind {
 	VU_KIND_FRAME,
 	VU_KIND_ROOT, /* the thread's outermost frame */
 	VU_KIND_ROW, /* its row does not fit in a rule */
-	VU_KIND_NO_INFO, /* it is code, but no source covers it */
+	VU_KIND_NO_INFO, /* it is code, but no source covers it; with GUESS, analysis failed */
+	VU_KIND_PLANTED, /* a return address that no call has pushed */
 };
 
-#define VU_RULE_OF_KIND(kind) (VU_RULE_SLOW | (kind) << 2)
+#define VU_RULE_OF_KIND(kind) (VU_RULE_SLOW | (kind) << 3)
 #define VU_RULE_ROOT VU_RULE_OF_KIND(VU_KIND_ROOT)
 #define VU_RULE_ROW VU_RULE_OF_KIND(VU_KIND_ROW)
 #define VU_RULE_NO_INFO VU_RULE_OF_KIND(VU_KIND_NO_INFO)
+#define VU_RULE_PLANTED VU_RULE_OF_KIND(VU_KIND_PLANTED)
 
-#define VU_RULE_OFFSET_SHIFT 36
+#define VU_RULE_BASE_SHIFT 36
+#define VU_RULE_OFFSET_SHIFT 40
+
+static inline enum vu_rule_kind vu_rule_kind(u64 rule)
+{
+	return rule >> 3 & 7;
+}
 
 static inline u64 vu_rule_offset(u64 rule)
 {

@@ -1,8 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Choose among the sources of exact unwind data. */
-#include "access.h"
-#include "dwarf.h"
+#include "source.h"
+#include "idiom.h"
 #include "object.h"
+#include "rule.h"
+
+/* Where the kernel's struct ucontext has its registers, and their order */
+#define UCONTEXT_REGS 40
+static const u8 ucontext_order[VU_NR_REGS] = { VU_R8,  VU_R9,  VU_R10, VU_R11, VU_R12, VU_R13,
+					       VU_R14, VU_R15, VU_RDI, VU_RSI, VU_RBP, VU_RBX,
+					       VU_RDX, VU_RAX, VU_RCX, VU_RSP, VU_RIP };
+
+/* What rt_sigreturn() will do, whether or not the C library describes it */
+static void signal_row(struct vu_row *row)
+{
+	*row = (struct vu_row){ .cfa_reg = VU_RSP, .signal = true };
+	for (int i = 0; i < VU_NR_REGS; i++)
+		vu_row_set(row, ucontext_order[i], VU_AT_CFA, UCONTEXT_REGS + 8 * i);
+}
 
 /**
  * vu_row_find() - find the row for an instruction, without the cache
@@ -19,5 +34,56 @@ int vu_row_find(struct vu_walk *w, u64 pc, struct vu_row *row)
 
 	if (err)
 		return err;
-	return vu_eh_frame_row(w, &w->object, pc, row);
+	err = vu_eh_frame_row(w, &w->object, pc, row);
+	if (err == VUNWIND_TRUNCATED_NO_INFO)
+		err = vu_sframe_row(w, &w->object, pc, row);
+	if (err == VUNWIND_TRUNCATED_NO_INFO)
+		err = vu_supplied_row(w, &w->object, pc, row);
+	return err;
+}
+
+/*
+ * No call precedes this return address, so the row that precedes it may well
+ * be another function's.  Only one that expects this can be believed.
+ */
+static u64 planted_rule(struct vu_walk *w, u64 ip, bool found, struct vu_row *row)
+{
+	if (vu_is_sigreturn(w, ip)) {
+		signal_row(row);
+		return VU_RULE_ROW;
+	}
+	if (vu_is_context_root(w, ip))
+		return VU_RULE_ROOT;
+	if (found && (row->signal || row->how[VU_RIP] == VU_UNDEFINED))
+		return vu_rule_pack(row);
+	return VU_RULE_PLANTED;
+}
+
+/**
+ * vu_rule_find() - find the exact rule for a frame, without the cache
+ * @w: the walk
+ * @ip: the frame's instruction pointer
+ * @interrupted: @ip is not a return address
+ * @rule: receives the rule, which may say that there is none
+ * @row: receives its row, if it is of VU_KIND_FRAME or VU_KIND_ROW
+ *
+ * Return: 0, VUNWIND_TRUNCATED_BAD_ADDRESS if @ip is not code, or another reason.
+ */
+int vu_rule_find(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule, struct vu_row *row)
+{
+	int err = vu_row_find(w, vu_frame_pc(ip, interrupted), row);
+
+	if (err && err != VUNWIND_TRUNCATED_NO_INFO)
+		return err;
+	if (!interrupted && !vu_follows_call(w, ip)) {
+		*rule = planted_rule(w, ip, !err, row);
+	} else if (!err) {
+		*rule = vu_rule_pack(row);
+	} else if (interrupted && vu_in_sigreturn(w, ip)) {
+		signal_row(row);
+		*rule = VU_RULE_ROW;
+	} else {
+		*rule = VU_RULE_NO_INFO;
+	}
+	return 0;
 }

@@ -9,12 +9,10 @@
  */
 #include "access.h"
 #include "cache.h"
+#include "guess.h"
 
 /* Signal stacks and fibers make the stack pointer jump down, but not this often. */
 #define MAX_STACK_SWITCHES 64
-
-/* Returned in place of a reason once the outermost frame has been recorded */
-#define REACHED_ROOT (-1)
 
 /**
  * struct runner - the little that sprint() knows about a frame
@@ -61,13 +59,17 @@ static noinline bool run(struct vu_walk *w, struct runner *r, u64 stack_start)
 	while (out < full) {
 		u64 ra_at = sp + vu_rule_offset(rule), words;
 
-		if (rule & (VU_RULE_RBP | VU_RULE_SLOW)) {
-			u64 rbp;
+		if (rule & (VU_RULE_RBP | VU_RULE_SLOW | VU_RULE_GUESS)) {
+			u64 base = sp;
 
-			if ((rule & VU_RULE_SLOW) ||
-			    !runner_rbp(w, rbp_at, stack_start, last_word, &rbp))
+			if (rule & VU_RULE_SLOW)
 				break;
-			ra_at = rbp + vu_rule_offset(rule);
+			if (unlikely(rule & VU_RULE_GUESS))
+				w->guessed = true;
+			if ((rule & VU_RULE_RBP) &&
+			    !runner_rbp(w, rbp_at, stack_start, last_word, &base))
+				break;
+			ra_at = base + vu_rule_offset(rule);
 			if (ra_at < sp)
 				break;
 		}
@@ -89,32 +91,28 @@ static noinline bool run(struct vu_walk *w, struct runner *r, u64 stack_start)
 }
 
 /*
- * Record as many frames as %rsp and %rbp allow, from w->regs on, whose rule is
- * *@rule.  w->regs stays where it was.  On return, *@ip and *@rule belong to the
- * first frame that has not been recorded.
+ * Record as many frames as %rsp and %rbp allow, from @r on, which starts as
+ * w->regs.  w->regs stays where it was.  On return, @r is the first frame that
+ * has not been recorded.
  */
-static int sprint(struct vu_walk *w, u64 *ip, u64 *rule)
+static int sprint(struct vu_walk *w, struct runner *r)
 {
-	struct runner r = { *ip, w->regs.r[VU_RSP], 0, *rule, 0, w->frames + *w->nr };
-	const struct vu_region *stack = vu_region_of(w, r.sp);
+	const struct vu_region *stack = vu_region_of(w, r->sp);
 	u64 stack_start;
 	bool cached;
 	int err = 0;
 
-	if (!stack || !(stack->flags & VU_REGION_READ) || stack->end - r.sp < 8)
+	if (!stack || !(stack->flags & VU_REGION_READ) || stack->end - r->sp < 8)
 		return 0;
 	stack_start = stack->start;
-	r.last_word = stack->end - 8;
+	r->last_word = stack->end - 8;
 
 	do {
-		cached = run(w, &r, stack_start);
-		WRITE_ONCE(*w->nr, r.out - w->frames);
+		cached = run(w, r, stack_start);
+		WRITE_ONCE(*w->nr, r->out - w->frames);
 		if (!cached)
-			err = vu_rule_get(w, r.ip, false, &r.rule);
+			err = vu_rule_get(w, r->ip, false, &r->rule);
 	} while (!cached && !err);
-
-	*ip = r.ip;
-	*rule = r.rule;
 	return err;
 }
 
@@ -122,14 +120,19 @@ static int sprint(struct vu_walk *w, u64 *ip, u64 *rule)
 static noinline int step(struct vu_walk *w, u64 rule)
 {
 	struct vu_row row;
-	int err;
+	int err = vu_row_get(w, &rule, &row);
 
-	/* Only the process's entry point runs with nothing on its stack. */
-	if (rule == VU_RULE_NO_INFO)
-		return w->regs.r[VU_RSP] == w->start_stack ? REACHED_ROOT :
-							     VUNWIND_TRUNCATED_NO_INFO;
-	err = vu_row_get(w, vu_frame_pc(&w->regs), rule, &row);
-	return err ?: vu_row_apply(w, &row, &w->regs);
+	if (err)
+		return err;
+	if (vu_rule_kind(rule) == VU_KIND_FRAME || vu_rule_kind(rule) == VU_KIND_ROW) {
+		w->guessed |= rule & VU_RULE_GUESS;
+	} else {
+		err = vu_guess(w, rule, &row);
+		if (err)
+			return err;
+		w->guessed = true;
+	}
+	return vu_row_apply(w, &row, &w->regs);
 }
 
 static int get_rule(struct vu_walk *w, u64 *rule)
@@ -137,16 +140,19 @@ static int get_rule(struct vu_walk *w, u64 *rule)
 	return vu_rule_get(w, w->regs.r[VU_RIP], w->regs.interrupted, rule);
 }
 
-/* Bring w->regs past the last @count frames, which sprint() has recorded. */
-static int catch_up(struct vu_walk *w, u32 count)
+/* Bring w->regs past the last @count frames, which sprint() has recorded, to @r. */
+static int catch_up(struct vu_walk *w, u32 count, const struct runner *r)
 {
 	while (count--) {
 		u64 rule;
 		int err = get_rule(w, &rule) ?: step(w, rule);
 
 		if (err)
-			return err;
+			return err == VU_GUESSED_ROOT ? VUNWIND_TRUNCATED_BAD_STACK : err;
 	}
+	/* A guess that has left the cache can come out otherwise the second time. */
+	if (w->regs.r[VU_RIP] != r->ip || w->regs.r[VU_RSP] != r->sp)
+		return VUNWIND_TRUNCATED_BAD_STACK;
 	return 0;
 }
 
@@ -162,36 +168,45 @@ static bool record(struct vu_walk *w, u64 ip)
 	return true;
 }
 
+static bool is_root(struct vu_walk *w, const struct runner *r)
+{
+	if (vu_rule_kind(r->rule) == VU_KIND_ROOT) {
+		w->guessed |= r->rule & VU_RULE_GUESS;
+		return true;
+	}
+	/* Only the process's entry point runs with nothing on its stack. */
+	return vu_rule_kind(r->rule) == VU_KIND_NO_INFO && w->start_stack &&
+	       r->sp == w->start_stack;
+}
+
+/* Return 0 once the outermost frame has been recorded. */
 static int walk_frames(struct vu_walk *w)
 {
 	int switches = 0;
 
 	for (;;) {
-		u64 ip = w->regs.r[VU_RIP], rule, sp;
 		u32 first = *w->nr;
-		int err = get_rule(w, &rule) ?: sprint(w, &ip, &rule);
+		struct runner r = { w->regs.r[VU_RIP], w->regs.r[VU_RSP],
+				    .out = w->frames + first };
+		int err = get_rule(w, &r.rule) ?: sprint(w, &r);
 		u32 sprinted = *w->nr - first;
 
+		if (!err && w->guessed && r.rule == VU_RULE_PLANTED)
+			return VUNWIND_TRUNCATED_BAD_ADDRESS;
 		/* A return address that is not code is no frame; the sampled one is a fact. */
 		if (err == VUNWIND_TRUNCATED_BAD_ADDRESS && *w->nr)
-			return err;
-		if (!record(w, ip))
+			return !r.ip && vu_may_end_fiber(w, r.sp) ? VU_GUESSED_ROOT : err;
+		if (!record(w, r.ip))
 			return VUNWIND_TRUNCATED_DEPTH;
-		if (err)
+		if (err || is_root(w, &r))
 			return err;
-		if (rule == VU_RULE_ROOT)
-			return REACHED_ROOT;
 
-		err = catch_up(w, sprinted);
+		err = catch_up(w, sprinted, &r) ?: step(w, r.rule);
 		if (err)
 			return err;
-		sp = w->regs.r[VU_RSP];
-		err = step(w, rule);
-		if (err)
-			return err;
-		if (w->regs.r[VU_RSP] == sp && w->regs.r[VU_RIP] == ip)
+		if (w->regs.r[VU_RSP] == r.sp && w->regs.r[VU_RIP] == r.ip)
 			return VUNWIND_TRUNCATED_LOOP;
-		if (w->regs.r[VU_RSP] <= sp && ++switches > MAX_STACK_SWITCHES)
+		if (w->regs.r[VU_RSP] <= r.sp && ++switches > MAX_STACK_SWITCHES)
 			return VUNWIND_TRUNCATED_LOOP;
 	}
 }
@@ -223,8 +238,8 @@ enum vunwind_verdict vu_walk(struct vu_walk *w)
 	vu_walk_init(w);
 	WRITE_ONCE(*w->nr, 0);
 	end = walk_frames(w);
-	if (end == REACHED_ROOT)
-		return w->guessed ? VUNWIND_GUESSED : VUNWIND_COMPLETE;
+	if (!end || end == VU_GUESSED_ROOT)
+		return end || w->guessed ? VUNWIND_GUESSED : VUNWIND_COMPLETE;
 	if (w->refused && end < VUNWIND_TRUNCATED_UNSAFE_MEMORY)
 		return VUNWIND_TRUNCATED_UNSAFE_MEMORY;
 	return end;

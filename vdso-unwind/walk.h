@@ -35,6 +35,9 @@ struct vu_regs {
  * @bias: what to add to the file's virtual addresses
  * @eh_frame_hdr: the address of PT_GNU_EH_FRAME, or 0
  * @eh_frame_hdr_size: its size
+ * @sframe: the address of PT_GNU_SFRAME, or 0
+ * @sframe_size: its size
+ * @in_file: an address at which its file is mapped
  */
 struct vu_object {
 	u64 start;
@@ -43,6 +46,9 @@ struct vu_object {
 	u64 bias;
 	u64 eh_frame_hdr;
 	u64 eh_frame_hdr_size;
+	u64 sframe;
+	u64 sframe_size;
+	u64 in_file;
 };
 
 /**
@@ -123,9 +129,10 @@ static inline bool vu_spend(struct vu_walk *w)
 }
 
 /* An address inside the instruction that a frame is executing. */
-static inline u64 vu_frame_pc(const struct vu_regs *regs)
+static inline u64 vu_frame_pc(u64 ip, bool interrupted)
 {
-	return regs->r[VU_RIP] - !regs->interrupted;
+	/* A call that never returns can be the last thing in its function. */
+	return ip - !interrupted;
 }
 
 #endif /* VU_WALK_H */

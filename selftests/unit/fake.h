@@ -6,6 +6,7 @@
 #include <elf.h>
 
 #include "dwarf.h"
+#include "source.h"
 #include "unit.h"
 
 #define BASE 0x400000UL

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Recognise short sequences of instructions.  No address here need have been checked. */
+#include "idiom.h"
+
+#define DIRECT_CALL 0xe8
+#define DIRECT_CALL_SIZE 5
+#define GOT_CALL_SIZE 6
+#define MAX_CALL_SIZE 7
+
+/* Decoding that starts this far back has nearly always fallen into step. */
+#define SYNC_DISTANCE 32
+
+#define MAX_STRAIGHT_DISTANCE 64
+#define MAX_CLONE_DISTANCE 40
+#define MAX_CLONE_TEST_SIZE 16
+
+#define MATCHES(w, addr, bytes) matches(w, addr, bytes, sizeof(bytes) - 1)
+
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define SYSCALL "\x0f\x05"
+#define MOV_15_RAX "\x48\xc7\xc0\x0f\0\0\0"
+#define MOV_15_EAX "\xb8\x0f\0\0\0"
+#define MOV_RBX_RSP "\x48\x89\xdc"
+#define MOV_TOP_RDI "\x48\x8b\x3c\x24"
+#define TEST_EAX "\x85\xc0"
+#define TEST_RAX "\x48\x85\xc0"
+#define XOR_EBP "\x31\xed"
+
+static bool matches(struct vu_walk *w, u64 addr, const char *bytes, unsigned int size)
+{
+	const struct vu_region *text = vu_code_region(w, addr);
+
+	if (!text || text->end - addr < size)
+		return false;
+	for (unsigned int i = 0; i < size; i++)
+		if (vu_load(addr + i, 1) != (u8)bytes[i])
+			return false;
+	return true;
+}
+
+static bool is_call(struct vu_walk *w, u64 end, unsigned int size, struct vu_insn *insn)
+{
+	return vu_insn_decode(w, end - size, insn) && insn->flow == VU_FLOW_CALL &&
+	       insn->next == end;
+}
+
+static bool follows_indirect_call(struct vu_walk *w, u64 addr)
+{
+	struct vu_insn insn;
+
+	for (unsigned int size = 2; size <= MAX_CALL_SIZE; size++)
+		if (MATCHES(w, addr - size, "\xff") && is_call(w, addr, size, &insn))
+			return true;
+	return false;
+}
+
+/* Could the bytes before @addr be a call?  Cheap enough for every new return address. */
+bool vu_follows_call(struct vu_walk *w, u64 addr)
+{
+	const struct vu_region *text = vu_code_region(w, addr - DIRECT_CALL_SIZE);
+
+	return (text && vu_load(addr - DIRECT_CALL_SIZE, 1) == DIRECT_CALL) ||
+	       follows_indirect_call(w, addr);
+}
+
+/* The code that the call before @addr goes to, or 0 if that is not known */
+u64 vu_callee(struct vu_walk *w, u64 addr)
+{
+	struct vu_insn insn;
+	u64 target;
+
+	if (!is_call(w, addr, DIRECT_CALL_SIZE, &insn) && !is_call(w, addr, GOT_CALL_SIZE, &insn))
+		return 0;
+	target = vu_insn_target(w, &insn);
+	return vu_code_region(w, target) ? target : 0;
+}
+
+/* Could a function return to @addr?  Every guess must pass this. */
+bool vu_may_return_to(struct vu_walk *w, u64 addr)
+{
+	return vu_code_region(w, addr - 1) &&
+	       (vu_callee(w, addr) || follows_indirect_call(w, addr) || vu_is_sigreturn(w, addr) ||
+		vu_is_context_root(w, addr));
+}
+
+/* Is @addr the start of a signal restorer? */
+bool vu_is_sigreturn(struct vu_walk *w, u64 addr)
+{
+	return MATCHES(w, addr, MOV_15_RAX SYSCALL) || MATCHES(w, addr, MOV_15_EAX SYSCALL);
+}
+
+/* Is @addr either instruction of one? */
+bool vu_in_sigreturn(struct vu_walk *w, u64 addr)
+{
+	return vu_is_sigreturn(w, addr) ||
+	       MATCHES(w, addr - (sizeof(MOV_15_RAX) - 1), MOV_15_RAX SYSCALL) ||
+	       MATCHES(w, addr - (sizeof(MOV_15_EAX) - 1), MOV_15_EAX SYSCALL);
+}
+
+/* Is @addr where glibc's makecontext() has its function return, to give the stack up? */
+bool vu_is_context_root(struct vu_walk *w, u64 addr)
+{
+	return MATCHES(w, addr, MOV_RBX_RSP MOV_TOP_RDI) ||
+	       MATCHES(w, addr, ENDBR64 MOV_RBX_RSP MOV_TOP_RDI);
+}
+
+static bool starts_instruction(struct vu_walk *w, u64 addr)
+{
+	u64 at = addr - SYNC_DISTANCE;
+	struct vu_insn insn;
+
+	/* One zero of padding would swallow the instruction after it. */
+	while (at < addr)
+		at = vu_insn_decode(w, at, &insn) && insn.opcode ? insn.next : at + 1;
+	return at == addr;
+}
+
+/* Is there a push or a subtraction from %rsp at @addr? */
+bool vu_may_be_prologue(struct vu_walk *w, u64 addr)
+{
+	const struct vu_region *text = vu_code_region(w, addr);
+	u32 bytes;
+
+	if (!text || text->end - addr < 4)
+		return false;
+	bytes = vu_load(addr, 4);
+	return ((bytes & 0xf8) == 0x50 || (bytes & 0xf8ff) == 0x5041 ||
+		(bytes & 0xfffdff) == 0xec8148) &&
+	       starts_instruction(w, addr);
+}
+
+/* Does the code at @from come to @to soon, with no jump, and no call but just before it? */
+bool vu_runs_straight_to(struct vu_walk *w, u64 from, u64 to)
+{
+	struct vu_insn insn;
+
+	if (to - from > MAX_STRAIGHT_DISTANCE)
+		return false;
+	for (; from < to && vu_insn_decode(w, from, &insn); from = insn.next)
+		if (insn.flow != VU_FLOW_NEXT)
+			return insn.flow == VU_FLOW_CALL && insn.next == to;
+	return from == to;
+}
+
+/* The child passes its function's result to exit(). */
+static bool is_child_code(struct vu_walk *w, u64 from, u64 addr)
+{
+	struct vu_insn insn;
+
+	for (; from < addr && vu_insn_decode(w, from, &insn); from = insn.next)
+		if (insn.opcode == VU_OP_SYSCALL ||
+		    (insn.flow != VU_FLOW_NEXT && insn.flow != VU_FLOW_CALL))
+			return insn.opcode == VU_OP_SYSCALL && insn.next == addr;
+	return from == addr;
+}
+
+/**
+ * vu_clone_part() - recognise the start of a thread
+ * @w: the walk
+ * @addr: the address of an instruction
+ *
+ * A wrapper of clone() makes the system call and tests its result.  The child
+ * then clears %rbp, which is how the ABI has the outermost frame marked.
+ *
+ * Return: where @addr is in such a wrapper.
+ */
+enum vu_clone_part vu_clone_part(struct vu_walk *w, u64 addr)
+{
+	for (u64 test = addr; addr - test <= MAX_CLONE_DISTANCE; test--) {
+		if (!MATCHES(w, test - 2, SYSCALL TEST_EAX) &&
+		    !MATCHES(w, test - 2, SYSCALL TEST_RAX))
+			continue;
+		for (u64 child = test; child - test <= MAX_CLONE_TEST_SIZE; child++) {
+			if (!MATCHES(w, child, XOR_EBP))
+				continue;
+			if (addr < child)
+				return VU_CLONE_BOTH;
+			return is_child_code(w, child, addr) ? VU_CLONE_CHILD : VU_CLONE_NOWHERE;
+		}
+	}
+	return VU_CLONE_NOWHERE;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The sources of exact unwind data.  Each returns 0 and the row for the
+ * instruction that holds @pc, VUNWIND_TRUNCATED_NO_INFO if it does not cover
+ * that, or another reason.
+ */
+#ifndef VU_SOURCE_H
+#define VU_SOURCE_H
+
+#include "row.h"
+
+int vu_eh_frame_row(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct vu_row *row);
+int vu_sframe_row(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct vu_row *row);
+int vu_supplied_row(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct vu_row *row);
+
+int vu_row_find(struct vu_walk *w, u64 pc, struct vu_row *row);
+int vu_rule_find(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule, struct vu_row *row);
+
+#endif /* VU_SOURCE_H */
