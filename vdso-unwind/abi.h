@@ -41,6 +41,11 @@ enum vu_call {
 	 * there is none.  The generation changes when one arrives later.
 	 */
 	VU_CALL_TABLE,
+	/*
+	 * (address of a word on the stack): the return address that a uretprobe
+	 * replaced there, or at most 0 if none did
+	 */
+	VU_CALL_RETURN,
 };
 
 #define VU_IO_SIZE 512
@@ -50,6 +55,7 @@ enum vu_call {
 #define VU_REGION_READ BIT(0) /* reading it has no side effect */
 #define VU_REGION_EXEC BIT(1)
 #define VU_REGION_FILE BIT(2) /* code from a file, or the vDSO */
+#define VU_REGION_PROBES BIT(3) /* the kernel's page for uprobes */
 
 /**
  * struct vu_region - one mapping of the process

@@ -71,6 +71,14 @@ const struct vu_region *vu_code_region(struct vu_walk *w, u64 addr)
 	return r && (r->flags & VU_REGION_EXEC) && (r->flags & VU_REGION_READ) ? r : NULL;
 }
 
+/* The start of the kernel's page for uprobes, if @addr is in it, or 0 */
+u64 vu_probe_page(struct vu_walk *w, u64 addr)
+{
+	const struct vu_region *r = vu_region_of(w, addr);
+
+	return r && (r->flags & VU_REGION_PROBES) ? r->start : 0;
+}
+
 /* Check and load up to 8 bytes. */
 bool vu_read(struct vu_walk *w, u64 addr, unsigned int size, u64 *value)
 {

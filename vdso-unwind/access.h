@@ -11,6 +11,7 @@
 const struct vu_region *vu_region_of(struct vu_walk *w, u64 addr);
 bool vu_can_read(struct vu_walk *w, u64 addr, u64 size);
 const struct vu_region *vu_code_region(struct vu_walk *w, u64 addr);
+u64 vu_probe_page(struct vu_walk *w, u64 addr);
 bool vu_read(struct vu_walk *w, u64 addr, unsigned int size, u64 *value);
 
 /* A host that walks another address space than its own defines VU_HOST_LOADS, and this. */

@@ -78,9 +78,14 @@ u64 vu_callee(struct vu_walk *w, u64 addr)
 /* Could a function return to @addr?  Every guess must pass this. */
 bool vu_may_return_to(struct vu_walk *w, u64 addr)
 {
-	return vu_code_region(w, addr - 1) &&
-	       (vu_callee(w, addr) || follows_indirect_call(w, addr) || vu_is_sigreturn(w, addr) ||
-		vu_is_context_root(w, addr));
+	const struct vu_region *text = vu_region_of(w, addr);
+
+	if (!text || !(text->flags & VU_REGION_EXEC))
+		return false;
+	if (text->flags & VU_REGION_PROBES)
+		return addr == text->start;
+	return vu_callee(w, addr) || follows_indirect_call(w, addr) || vu_is_sigreturn(w, addr) ||
+	       vu_is_context_root(w, addr);
 }
 
 /* Is @addr the start of a signal restorer? */

@@ -62,6 +62,13 @@ u64 vu_host_table(struct vu_walk *w, u64 pc, u64 build_id, unsigned int size)
 	return table > 0 ? table : 0;
 }
 
+u64 vu_host_return(struct vu_walk *w __maybe_unused, u64 addr)
+{
+	long original = vu_image_trap(VU_CALL_RETURN, addr, 0, 0);
+
+	return original > 0 ? original : 0;
+}
+
 void vu_image_main(struct vu_slot *slot)
 {
 	struct vu_walk w;

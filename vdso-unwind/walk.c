@@ -14,6 +14,10 @@
 /* Signal stacks and fibers make the stack pointer jump down, but not this often. */
 #define MAX_STACK_SWITCHES 64
 
+/* The room that a uretprobe's trampoline has, and the most words that it pushes */
+#define PROBE_SIZE 128
+#define PROBE_PUSHES 3
+
 /**
  * struct runner - the little that sprint() knows about a frame
  * @ip: its instruction pointer
@@ -168,6 +172,33 @@ static bool record(struct vu_walk *w, u64 ip)
 	return true;
 }
 
+/*
+ * Go on from the return address that a uretprobe replaced with its trampoline.
+ * Past the trampoline, the page has copies of probed instructions, and nothing
+ * says where those came from.
+ */
+static noinline int leave_probe(struct vu_walk *w)
+{
+	u64 ip = w->regs.r[VU_RIP], at = w->regs.r[VU_RSP] - 8;
+	int tries = w->regs.interrupted ? 1 + PROBE_PUSHES : 1;
+
+	if (w->regs.interrupted && !record(w, ip))
+		return VUNWIND_TRUNCATED_DEPTH;
+	if (ip - vu_probe_page(w, ip) >= PROBE_SIZE)
+		return VUNWIND_TRUNCATED_NO_INFO;
+	for (; tries; tries--, at += 8) {
+		u64 original = vu_host_return(w, at);
+
+		if (original && !vu_probe_page(w, original)) {
+			w->regs.r[VU_RIP] = original;
+			w->regs.r[VU_RSP] = at + 8;
+			w->regs.interrupted = false;
+			return 0;
+		}
+	}
+	return VUNWIND_TRUNCATED_NO_INFO;
+}
+
 static bool is_root(struct vu_walk *w, const struct runner *r)
 {
 	if (vu_rule_kind(r->rule) == VU_KIND_ROOT) {
@@ -191,6 +222,12 @@ static int walk_frames(struct vu_walk *w)
 		int err = get_rule(w, &r.rule) ?: sprint(w, &r);
 		u32 sprinted = *w->nr - first;
 
+		if (err && vu_probe_page(w, r.ip)) {
+			err = catch_up(w, sprinted, &r) ?: leave_probe(w);
+			if (err)
+				return err;
+			continue;
+		}
 		if (!err && w->guessed && r.rule == VU_RULE_PLANTED)
 			return VUNWIND_TRUNCATED_BAD_ADDRESS;
 		/* A return address that is not code is no frame; the sampled one is a fact. */

@@ -122,6 +122,15 @@ long vu_host_read_file(struct vu_walk *w, u64 addr, u64 offset, u64 *data);
  */
 u64 vu_host_table(struct vu_walk *w, u64 pc, u64 build_id, unsigned int size);
 
+/**
+ * vu_host_return() - find a return address that a uretprobe has replaced
+ * @w: the walk
+ * @addr: where on the stack it was
+ *
+ * Return: the original, or 0.
+ */
+u64 vu_host_return(struct vu_walk *w, u64 addr);
+
 /* Pay for one step of parsing; false once the walk has had its share. */
 static inline bool vu_spend(struct vu_walk *w)
 {

@@ -171,6 +171,11 @@ u64 vu_host_table(struct vu_walk *w __maybe_unused, u64 pc, u64 build_id, unsign
 	return host.find_table && !host_is_hidden(m) ? host.find_table(m, id, size) : 0;
 }
 
+u64 vu_host_return(struct vu_walk *w __maybe_unused, u64 addr)
+{
+	return addr == host.probed_word ? host.probed_return : 0;
+}
+
 /* Make @w ready for calls to the walker's parts. */
 void host_begin(struct vu_walk *w)
 {

@@ -37,6 +37,8 @@ struct host_mapping {
  * @max_frames: likewise
  * @hidden: objects whose path contains this seem to have no unwind data
  * @find_table: gives the address of an object's supplied table, if not NULL
+ * @probed_word: where a uretprobe has replaced a return address, or 0
+ * @probed_return: that address
  * @loads: how many loads the walker has made
  * @file_reads: how often it has called vu_host_read_file()
  * @table_requests: how often it has called vu_host_table()
@@ -48,6 +50,8 @@ struct host {
 	u32 max_frames;
 	const char *hidden;
 	u64 (*find_table)(const struct host_mapping *code, const u8 *build_id, unsigned int size);
+	u64 probed_word;
+	u64 probed_return;
 	u64 loads;
 	u64 file_reads;
 	u64 table_requests;

@@ -92,6 +92,36 @@ TEST(device_memory_is_never_read)
 	assert_chain(fake_walk(IN(ON_RBP)), VUNWIND_TRUNCATED_UNSAFE_MEMORY, IN(ON_RBP));
 }
 
+#define PROBES 0x7fffffffe000UL
+
+static void probe_word(u64 word)
+{
+	make_functions();
+	host_map(PROBES, VU_PAGE_SIZE, VU_REGION_EXEC | VU_REGION_PROBES, "");
+	fake.stack[word] = PROBES;
+	fake.stack[word + 1] = IN(ROOT);
+	host.probed_word = STACK + 8 * word;
+	host.probed_return = IN(LEAF) + 1;
+}
+
+TEST(uretprobe_gives_its_return_address_back)
+{
+	probe_word(1);
+	fake.stack[0] = IN(LEAF);
+	assert_chain(fake_walk(FN(LEAF)), VUNWIND_COMPLETE, FN(LEAF), IN(LEAF), IN(LEAF) + 1,
+		     IN(ROOT));
+	host.probed_return = 0;
+	assert_chain(fake_walk(FN(LEAF)), VUNWIND_TRUNCATED_NO_INFO, FN(LEAF), IN(LEAF));
+}
+
+TEST_EACH(uretprobe_trampoline_is_left_but_a_copied_instruction_is_not, 4)
+{
+	probe_word(4);
+	fake.regs[VU_RSP] = STACK + 8UL * (5 - _i);
+	assert_chain(fake_walk(PROBES + _i), VUNWIND_COMPLETE, PROBES + _i, IN(LEAF) + 1, IN(ROOT));
+	assert_chain(fake_walk(PROBES + 128), VUNWIND_TRUNCATED_NO_INFO, PROBES + 128);
+}
+
 TEST(cycles_end)
 {
 	make_functions();
