@@ -12,6 +12,9 @@ vu-python = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=selftests/vm $(PYTHON)
 vu-pytest = $(vu-python) -m pytest -c selftests/kernel/pytest.ini $(PYTEST_ARGS)
 vu-make = $(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc))
 
+# BTF is of no use here, and takes a vmlinux that the headers may lack.
+guest-kbuild-flags := CONFIG_DEBUG_INFO_BTF_MODULES=
+
 guest-packages := userspace/packages selftests/vm/packages
 test-packages := $(guest-packages) $(wildcard $(addprefix selftests/,$(addsuffix /packages, \
 	kernel oracle stacks unit)))
@@ -41,5 +44,9 @@ $(kernels)/6.%/ready:
 $(kernels)/debug/ready: selftests/vm/debug.config
 	selftests/vm/build-debug-kernel.sh && touch $@
 
-module-%: $(kernels)/%/ready FORCE
-	$(call build-module,$(kernels)/$*/build,$(B)/module-$*)
+$(B)/guest-%/stale_int3.ko: selftests/vm/stale_int3.c $(kernels)/%/ready
+	@mkdir -p $(@D) && ln -sf $(abspath $<) $(@D) && echo 'obj-m := stale_int3.o' >$(@D)/Kbuild
+	+$(MAKE) -s -C $(kernels)/$*/build M=$(abspath $(@D)) $(guest-kbuild-flags) modules
+
+module-%: $(B)/guest-%/stale_int3.ko FORCE
+	$(call build-module,$(kernels)/$*/build,$(B)/module-$*,$(guest-kbuild-flags))

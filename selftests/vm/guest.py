@@ -84,6 +84,7 @@ def make_initramfs(kernel: str, share: Path) -> Path:
     shutil.copy("/bin/busybox", tree / "bin")
     shutil.copy(TOP / "selftests/vm/init", tree)
     shutil.copytree(KERNELS / kernel / "modules", tree / "modules")
+    shutil.copy(BUILD / f"guest-{kernel}/stale_int3.ko", tree / "modules")
     (tree / "share-path").write_text(f"{share}\n")
     names = "".join(f"{path.relative_to(tree)}\n" for path in sorted(tree.rglob("*")))
     with archive.open("wb") as out:

@@ -134,7 +134,7 @@ FRAME void children(void)
 	FOR_SECONDS(seconds) {
 		if (!fork()) {
 			if (n % 2)
-				execl(self, self, "plain", "0.005", NULL);
+				execlp(self, self, "plain", "0.005", NULL);
 			work(0.005);
 			_exit(n % 2);
 		}
