@@ -11,6 +11,12 @@ vunwind-y := $(addprefix module/,adopt.o arena.o auto.o blob.o device.o emit.o \
 
 ccflags-y := -I$(src)/module -I$(src)/vdso-unwind -DVUNWIND_VERSION='"$(vu-version)"'
 
+# For the guest tests only: it lets root stall threads and send NMIs.
+ifdef VUNWIND_TEST
+vunwind-y += module/inject.o
+ccflags-y += -DVUNWIND_TEST
+endif
+
 # $(call vu-probe,MACRO,HEADER,C EXPRESSION): define MACRO if that compiles.
 vu-probe = $(call try-run,printf '$(pound)include <%s>\nvoid f(void);\nvoid f(void) { (void)(%s); }' \
 	'$(2)' '$(3)' | $(CC) $(NOSTDINC_FLAGS) $(LINUXINCLUDE) $(KBUILD_CPPFLAGS) \

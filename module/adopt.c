@@ -257,12 +257,19 @@ static int adopt_event(struct vu_consumer *consumer, struct perf_event *event,
 	return err;
 }
 
-/* perf_fops is not exported.  Anyone can choose a name, but not on this superblock. */
-static bool is_perf_file(const struct file *file)
+/* The file of @fd, with a reference, if it is a perf event's; else NULL */
+struct file *vu_get_perf_file(int fd)
 {
-	const struct dentry *dentry = file->f_path.dentry;
+	struct file *file = fget(fd);
 
-	return dentry->d_sb == anon_inode_sb && !strcmp(dentry->d_name.name, "[perf_event]");
+	if (!file)
+		return NULL;
+	/* perf_fops is not exported.  Anyone can choose a name, but not on this superblock. */
+	if (file->f_path.dentry->d_sb == anon_inode_sb &&
+	    !strcmp(file->f_path.dentry->d_name.name, "[perf_event]"))
+		return file;
+	fput(file);
+	return NULL;
 }
 
 /**
@@ -281,13 +288,13 @@ int vu_adopt(struct vu_consumer *consumer, const struct vunwind_adopt *req, bool
 	if ((req->flags & ~(VUNWIND_ADOPT_FIXED_MARKERS | VUNWIND_ADOPT_NO_OUTPUT)) ||
 	    req->max_frames > VUNWIND_MAX_FRAMES)
 		return -EINVAL;
-	file = fget(req->fd);
+	file = vu_get_perf_file(req->fd);
 	if (!file)
 		return -EBADF;
-	err = is_perf_file(file) ? adopt_event(consumer, file->private_data, req, unasked) : -EBADF;
+	err = adopt_event(consumer, file->private_data, req, unasked);
 	fput(file);
 	/* An event that wants no user chains has not been refused any. */
-	if (err != -EINVAL && err != -EBADF)
+	if (err != -EINVAL)
 		vu_count(consumer,
 			 err ? VUNWIND_COUNT_EVENTS_REFUSED : VUNWIND_COUNT_EVENTS_ADOPTED);
 	return err;

@@ -104,7 +104,22 @@ static inline bool vu_in_uprobe_step(void)
 {
 	return current->utask && current->utask->active_uprobe;
 }
+
+/* The return address that a uretprobe has replaced at @addr on current's stack, or 0 */
+static inline unsigned long vu_replaced_return(unsigned long addr)
+{
+	struct return_instance *ri = current->utask ? current->utask->return_instances : NULL;
+
+	while (ri && ri->stack != addr)
+		ri = ri->next;
+	return ri ? ri->orig_ret_vaddr : 0;
+}
 #else
+static inline unsigned long vu_replaced_return(unsigned long addr)
+{
+	return 0;
+}
+
 static inline bool vu_has_uprobes(void)
 {
 	return false;

@@ -144,6 +144,7 @@ struct vu_sample {
 
 /* adopt.c */
 int vu_adopt(struct vu_consumer *consumer, const struct vunwind_adopt *req, bool unasked);
+struct file *vu_get_perf_file(int fd);
 struct vu_event *vu_event_of(struct perf_event *event);
 void vu_events_collect(struct list_head *unused);
 void vu_events_free(struct list_head *unused);

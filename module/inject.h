@@ -3,8 +3,6 @@
 #ifndef VU_INJECT_H
 #define VU_INJECT_H
 
-#include <linux/types.h>
-
 enum vu_point {
 	VU_AT_HOLD,
 	VU_AT_PREPARE,
@@ -19,6 +17,15 @@ enum vu_point {
 	VU_NR_POINTS,
 };
 
+#ifdef VUNWIND_TEST
+void vu_inject(enum vu_point point);
+bool vu_inject_no_memory(void);
+int vu_inject_init(void);
+void vu_inject_exit(void);
+#else
+#define vu_inject_init NULL
+#define vu_inject_exit NULL
+
 static inline void vu_inject(enum vu_point point)
 {
 }
@@ -27,5 +34,6 @@ static inline bool vu_inject_no_memory(void)
 {
 	return false;
 }
+#endif
 
 #endif /* VU_INJECT_H */

@@ -4,6 +4,7 @@
 #include <linux/string.h>
 
 #include "arena.h"
+#include "inject.h"
 #include "task.h"
 
 unsigned int vu_max_walk_ms = 100;
@@ -71,6 +72,7 @@ static const struct {
 	{ vu_adopt_init, NULL },
 	{ vu_hooks_init, vu_hooks_exit },
 	{ vu_reaper_init, vu_reaper_exit },
+	{ vu_inject_init, vu_inject_exit },
 	{ vu_device_init, vu_device_exit },
 	{ vu_auto_init, vu_auto_exit },
 };

@@ -37,6 +37,13 @@ static bool is_vdso(const struct vm_area_struct *vma)
 	return !vma->vm_file && vma->vm_start == (unsigned long)vma->vm_mm->context.vdso;
 }
 
+static bool is_uprobes_page(struct vm_area_struct *vma)
+{
+	const char *name = vma->vm_ops && vma->vm_ops->name ? vma->vm_ops->name(vma) : NULL;
+
+	return !vma->vm_file && name && !strcmp(name, "[uprobes]");
+}
+
 static bool is_safe_to_read(struct vm_area_struct *vma)
 {
 	if (vu_is_loan(vma))
@@ -104,6 +111,10 @@ static void describe(struct vm_area_struct *vma, struct vu_region *region)
 		return;
 
 	region->flags |= VU_REGION_EXEC;
+	if (is_uprobes_page(vma)) {
+		region->flags |= VU_REGION_PROBES;
+		return;
+	}
 	if ((has_own_file(vma) || is_vdso(vma)) && vma->vm_pgoff <= U32_MAX) {
 		region->flags |= VU_REGION_FILE;
 		region->pgoff = vma->vm_pgoff;

@@ -100,6 +100,9 @@ void vu_serve_call(struct vu_task *t)
 	case VU_CALL_TABLE:
 		regs->ax = vu_loan_get(t->arena, t->request->io, regs->dx);
 		break;
+	case VU_CALL_RETURN:
+		regs->ax = vu_replaced_return(regs->si);
+		break;
 	default:
 		regs->ax = -EINVAL;
 	}

@@ -27,7 +27,8 @@ test:
 	+@$(MAKE) -s test-guest
 
 test-guest:
-	+@$(vu-make) -s guest-programs $(addprefix module-,$(KERNELS))
+	+@$(vu-make) -s guest-programs $(addprefix module-,$(KERNELS)) \
+		$(addprefix test-module-,$(KERNELS))
 	@$(vu-pytest) --kernels '$(KERNELS)' $(or $(TESTS),selftests/kernel)
 
 demo shell:
@@ -50,3 +51,6 @@ $(B)/guest-%/stale_int3.ko: selftests/vm/stale_int3.c $(kernels)/%/ready
 
 module-%: $(B)/guest-%/stale_int3.ko FORCE
 	$(call build-module,$(kernels)/$*/build,$(B)/module-$*,$(guest-kbuild-flags))
+
+test-module-%: $(kernels)/%/ready FORCE
+	$(call build-module,$(kernels)/$*/build,$(B)/module-$*-test,$(guest-kbuild-flags) VUNWIND_TEST=1)

@@ -4,6 +4,7 @@
 import itertools
 import re
 import shlex
+from collections import Counter
 
 from guest import Guest, module_path
 from recording import Recording
@@ -62,6 +63,18 @@ class Machine(Guest):
 
     def counters(self):
         return parse_counters(self.run(f"cd {COUNTERS}; grep . *").out)
+
+    def count(self, script, timeout=300):
+        """Run a script; return how far it moved each counter."""
+        show = f"(cd {COUNTERS}; grep . *)"
+        out = self.run(f"{show}; echo ==\n(\n{script}\n) >&2\n{WAIT_UNTIL_IDLE}{show}",
+                       timeout=timeout).out
+        before, after = map(parse_counters, out.split("=="))
+        return Counter({name: n - before[name] for name, n in after.items() if n != before[name]})
+
+    def sample(self, command, options="-F 3999", prefix=""):
+        """Record a command that checks itself; return the counters."""
+        return self.count(f"{prefix} vunwind record {options} -- {command}")
 
     def kallsyms(self):
         """A copy of /proc/kallsyms.  Reading it is slow, so that is done once per address."""

@@ -118,8 +118,12 @@ def is_complete(sample):
     return sample.verdict == "complete"
 
 
-def was_walked(sample):
-    """Did the image run to its own end, whatever it found?"""
-    return sample.verdict.removeprefix("truncated_") in (
-        "complete", "guessed", "no_info", "bad_info", "bad_stack", "bad_address",
-        "lost_register", "unsafe_memory", "depth", "steps", "loop")
+def assert_walked(counts, share=0.95, at_least=100):
+    """By the module's counters, the image ran to its own end for `share` of the samples."""
+    samples = counts["delivered"] - sum(counts[name] for name in (*STACKLESS, "untouched"))
+    walked = counts["complete"] + counts["guessed"] + sum(
+        counts[f"truncated_{reason}"] for reason in (
+            "no_info", "bad_info", "bad_stack", "bad_address", "lost_register", "unsafe_memory",
+            "depth", "steps", "loop"))
+    print(f"{walked} of {samples} samples were walked: {dict(counts)}")
+    assert samples >= at_least and walked >= share * samples, counts

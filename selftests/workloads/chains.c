@@ -160,8 +160,9 @@ FRAME void plugin(void)
 }
 
 static const struct mode shapes[] = {
-	{ "plain", outer },	{ "deep", deep },     { "large", large },	{ "callback", callback },
-	{ "threads", threads }, { "server", server }, { "children", children }, { "plugin", plugin },
+	{ "plain", outer },	  { "deep", deep },	  { "large", large },
+	{ "callback", callback }, { "threads", threads }, { "server", server },
+	{ "children", children }, { "plugin", plugin },
 };
 
 int main(int argc, char **argv)

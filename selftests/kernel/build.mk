@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: GPL-2.0
+# Programs that exit 0 only if what they check is so.
+
+check-sources := $(wildcard selftests/kernel/programs/*.c)
+check-headers := $(wildcard selftests/kernel/programs/*.h) selftests/workloads/workload.h \
+		 module/uapi.h module/inject.h vdso-unwind/abi.h vdso-unwind/verdict.h
+check-flags = $(workload-flags) $(addprefix -iquote ,selftests/workloads module vdso-unwind)
+
+$(B)/bin/check-%: selftests/kernel/programs/%.c $(check-headers)
+	@mkdir -p $(@D)
+	$(CC) $(check-flags) -o $@ $<
+
+$(B)/bin/chains-%san: selftests/workloads/chains.c selftests/workloads/workload.h
+	@mkdir -p $(@D)
+	$(CC) $(workload-flags) -fsanitize=$(if $(filter a,$*),address,thread) -o $@ $<
+
+$(B)/bin/chains-32: selftests/workloads/chains.c selftests/workloads/workload.h
+	@mkdir -p $(@D)
+	$(CC) $(workload-flags) -m32 -o $@ $<
+
+$(B)/bin/bystander-go: selftests/kernel/programs/bystander.go
+	GOCACHE=$(abspath $(B))/go-cache CGO_ENABLED=0 /usr/bin/go build -o $@ $<
+
+$(B)/bin/Bystander.class: selftests/kernel/programs/Bystander.java
+	/usr/bin/javac -d $(@D) $<
+
+guest-programs: $(patsubst selftests/kernel/programs/%.c,$(B)/bin/check-%,$(check-sources)) \
+	$(addprefix $(B)/bin/,chains-asan chains-tsan chains-32 bystander-go Bystander.class)

@@ -1,0 +1,374 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A program that samples itself, and then meddles with its arena. */
+#include <stdatomic.h>
+#include <sys/personality.h>
+#include <sys/resource.h>
+
+#include "abi.h"
+#include "registers.h"
+
+#define NR_MSEAL 462
+#define SET_MDWE 65
+
+enum { IMAGE, TABLE, DATA, NR_PARTS };
+
+static struct range parts[NR_PARTS];
+static atomic_bool finished;
+static uint64_t seed;
+
+static void hold_registers(void)
+{
+	check_registers(&seed, USER_FLAGS);
+}
+
+/* Walks take long enough for another thread to catch them at it. */
+FRAME void hold_registers_below(int depth)
+{
+	if (depth)
+		hold_registers_below(depth - 1);
+	else
+		hold_registers();
+	stay();
+}
+
+static void hold_registers_deep(void)
+{
+	hold_registers_below(3000);
+}
+
+static int begin(void)
+{
+	int event = sample_thread(0);
+
+	expect(VUNWIND_COMPLETE, busy);
+	CHECK(find_arena(parts, NR_PARTS) == NR_PARTS);
+	return event;
+}
+
+/* Close the event, and see the arena go. */
+static void end(int event)
+{
+	close(event);
+	UNTIL(!find_arena(NULL, 0))
+	usleep(10000);
+}
+
+static struct vu_slot *first_slot(void)
+{
+	return (struct vu_slot *)(parts[DATA].start + VU_CACHE_SIZE + VU_SLOT_OFFSET);
+}
+
+/* Nothing makes the pages that all processes share, or the table, writable. */
+static void protection(void)
+{
+	int event = begin(), mem = open("/proc/self/mem", O_RDWR);
+	char *elsewhere = map(1 << 20, PROT_NONE, MAP_PRIVATE, -1), path[80];
+	pid_t child;
+
+	for (int i = 0; i < NR_PARTS; i++) {
+		char *at = parts[i].start;
+		size_t size = parts[i].size;
+		int file;
+
+		FAILS_WITH(EACCES, mprotect(at, size, PROT_READ | PROT_WRITE | PROT_EXEC));
+		FAILS_WITH(EACCES, mprotect(at, size, PROT_NONE));
+		FAILS_WITH(EIO, pwrite(mem, "x", 1, (off_t)at));
+		FAILS_WITH(EINVAL, madvise(at, size, MADV_DOFORK));
+		FAILS_WITH(EINVAL, munmap(at + PAGE, PAGE));
+		CHECK(mremap(at, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, elsewhere) ==
+		      MAP_FAILED);
+		CHECK(mremap(at, 0, size, MREMAP_MAYMOVE) == MAP_FAILED);
+		CHECK(mremap(at, size, size + PAGE, MREMAP_MAYMOVE) == MAP_FAILED);
+		CHECK(remap_file_pages(at, size, 0, 0, 0) == -1);
+
+		snprintf(path, sizeof(path), "/proc/self/map_files/%lx-%lx", (uintptr_t)at,
+			 (uintptr_t)at + size);
+		file = open(path, O_RDWR);
+		CHECK(file < 0 || mmap(NULL, PAGE, PROT_WRITE, MAP_SHARED, file, 0) == MAP_FAILED);
+
+		/* Garbage collectors read whatever is mapped. */
+		for (size_t offset = 0; offset < size; offset += PAGE)
+			(void)__atomic_load_n(at + offset, __ATOMIC_RELAXED);
+	}
+	child = fork();
+	if (!child)
+		_exit(find_arena(NULL, 0));
+	CHECK(reap(child) == 0);
+	expect(VUNWIND_COMPLETE, hold_registers);
+	end(event);
+}
+
+static void *scribble_on_results(void *unused)
+{
+	struct vu_slot *slot = first_slot();
+	uint64_t *cache = (uint64_t *)parts[DATA].start, x = 1;
+
+	while (!finished) {
+		x = x * 6364136223846793005 + 1;
+		WRITE_ONCE(cache[(x >> 40) % (VU_CACHE_SIZE / 8)], x);
+		WRITE_ONCE(slot->frames[1 + (x >> 62)], x & BIT(40) ? PERF_CONTEXT_KERNEL : x);
+		if (x & BIT(41))
+			WRITE_ONCE(slot->nr, (u32)(x >> 32) >> (x >> 59));
+		WRITE_ONCE(slot->verdict, (u32)(x >> 57));
+	}
+	return unused;
+}
+
+/* To be recorded, so that the test can see what reaches the file */
+static void scribble(void)
+{
+	pthread_t thread;
+
+	UNTIL(find_arena(parts, NR_PARTS) >= NR_PARTS)
+	busy();
+	thread = start_thread(scribble_on_results, NULL);
+	FOR_SECONDS(1)
+		hold_registers_below(100);
+	finished = true;
+	CHECK(!pthread_join(thread, NULL));
+}
+
+static void *replace_part(void *arg)
+{
+	const struct range *part = arg;
+
+	while (!READ_ONCE(first_slot()->nr) || READ_ONCE(first_slot()->nr) > 3000)
+		stay();
+	CHECK(mmap(part->start, part->size, PROT_READ | PROT_WRITE | PROT_EXEC,
+		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == part->start);
+	return NULL;
+}
+
+/* What it maps over a part in mid-walk is its own: neither written to nor taken away. */
+static void replace(void)
+{
+	for (int i = 0; i < NR_PARTS; i++) {
+		int event = begin();
+		pthread_t thread = start_thread(replace_part, &parts[i]);
+
+		expect(VUNWIND_TRUNCATED_OPTED_OUT, hold_registers_deep);
+		CHECK(!pthread_join(thread, NULL));
+		end(event);
+		for (size_t offset = 0; offset < parts[i].size; offset++)
+			CHECK(!parts[i].start[offset]);
+	}
+}
+
+static void on_trap(int sig, siginfo_t *info, void *context)
+{
+	CHECK(sig == info->si_signo && context);
+	_exit(0);
+}
+
+/* A thread that goes there by itself gets the signal that any int3 gives. */
+static void jump_in(void)
+{
+	uint64_t entry;
+
+	begin();
+	memcpy(&entry, parts[IMAGE].start + 24, sizeof(entry));
+	on_signal(SIGTRAP, on_trap, 0);
+	((void (*)(long))(parts[IMAGE].start + entry + VU_TRAP_OFFSET - 1))(VU_CALL_DONE);
+	CHECK(false);
+}
+
+__attribute__((__force_align_arg_pointer__)) static void exec_from_walk(void)
+{
+	execl("/proc/self/exe", "check-arena", "fresh", NULL);
+	CHECK(false);
+}
+
+static void spin_in_walk(void)
+{
+	for (;;)
+		stay();
+}
+
+/* Keep replacing the address to which the image's main function returns. */
+static void *hijack(void *to)
+{
+	while (!finished)
+		WRITE_ONCE(((void **)first_slot())[-1], to);
+	return NULL;
+}
+
+/* The registers that were saved for this program must not reach the next. */
+static void exec_in_walk(void)
+{
+	CHECK(!fcntl(begin(), F_SETFD, 0));
+	start_thread(hijack, exec_from_walk);
+	UNTIL(false)
+	hold_registers_deep();
+}
+
+static void fresh(void)
+{
+	FOR_SECONDS(0.1)
+		hold_registers();
+}
+
+/* A walk that never ends is abandoned, and the program goes on. */
+static void endless_walk(void)
+{
+	begin();
+	start_thread(hijack, spin_in_walk);
+	expect(VUNWIND_TRUNCATED_TIMEOUT, hold_registers_deep);
+	finished = true;
+	expect(VUNWIND_COMPLETE, hold_registers_deep);
+}
+
+static unsigned long mapped_pages(void)
+{
+	char text[32] = "";
+	int fd = open("/proc/self/statm", O_RDONLY);
+
+	CHECK(read(fd, text, sizeof(text) - 1) > 0 && !close(fd));
+	return strtoul(text, NULL, 10);
+}
+
+/* To be recorded: children that borrow the address space leave nothing in it. */
+static void vfork_loop(void)
+{
+	unsigned long before;
+
+	UNTIL(find_arena(NULL, 0) >= NR_PARTS)
+	busy();
+	before = mapped_pages();
+	for (int i = 0; i < 100; i++) {
+		static _Alignas(16) char stack[1 << 16];
+		int (*child)(void *) = (int (*)(void *))(void (*)(void))busy;
+
+		reap(clone(child, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, NULL));
+	}
+	CHECK(mapped_pages() == before);
+}
+
+/* A program that is close to a limit keeps what room it has. */
+static void near_limit(int resource)
+{
+	struct rlimit limit;
+
+	device();
+	find_arena(NULL, 0);
+	limit.rlim_cur = limit.rlim_max = (mapped_pages() + 64) * PAGE;
+	CHECK(!setrlimit(resource, &limit));
+	sample_thread(0);
+	expect(VUNWIND_TRUNCATED_NO_ARENA, busy);
+	map(48 * PAGE, PROT_READ, MAP_PRIVATE, -1);
+}
+
+static void address_limit(void)
+{
+	near_limit(RLIMIT_AS);
+}
+
+static void lock_limit(void)
+{
+	near_limit(RLIMIT_MEMLOCK);
+	CHECK(!setuid(1000) && !mlockall(MCL_CURRENT | MCL_ONFAULT));
+}
+
+static void map_limit(void)
+{
+	char *pages = map(70000 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_NORESERVE, -1);
+	size_t i = 1;
+
+	device();
+	while (!mprotect(pages + i * PAGE, PAGE, PROT_READ))
+		i += 2;
+	CHECK(!munmap(pages, 10 * PAGE));
+	sample_thread(0);
+	expect(VUNWIND_TRUNCATED_NO_ARENA, busy);
+	map(PAGE, PROT_READ, MAP_SHARED, -1);
+}
+
+/* The first two exist only in later kernels. */
+static void policies(void)
+{
+	int event;
+
+	CHECK(!prctl(SET_MDWE, 1, 0, 0, 0) || errno == EINVAL);
+	event = begin();
+	for (int i = 0; i < NR_PARTS; i++)
+		CHECK(!syscall(NR_MSEAL, parts[i].start, parts[i].size, 0) || errno == ENOSYS);
+	end(event);
+}
+
+static void read_implies_exec(void)
+{
+	CHECK(personality(READ_IMPLIES_EXEC) != -1);
+	begin();
+	CHECK(!system("test $(grep -c 'x. .*vunwind-arena' /proc/$PPID/maps) = 1"));
+}
+
+/* Key 0 is denied to a loop that touches no memory. */
+static void without_key_0(void)
+{
+	asm volatile("	xor %%ecx, %%ecx; rdpkru; mov %%eax, %%esi\n"
+		     "	or $2, %%eax; wrpkru\n"
+		     "	mov $500000, %%ecx; 1: loop 1b\n"
+		     "	rdpkru; xchg %%eax, %%esi; wrpkru\n"
+		     "	test $2, %%esi; jnz 2f; ud2; 2:"
+		     :
+		     :
+		     : "rax", "rcx", "rdx", "rsi", "memory");
+}
+
+/* Without rseq, whose area the kernel could not write to either */
+static void pkey(void)
+{
+	begin();
+	expect(VUNWIND_TRUNCATED_PKEY, without_key_0);
+}
+
+/* A far call into 32-bit code, which counts down and returns */
+static void in_32_bit_code(void)
+{
+	static const unsigned char code[] = { 0xb9, 0, 0, 8, 0, 0xe2, 0xfe, 0xcb };
+	static const unsigned char thunk[] = {
+		0x48, 0x87, 0xe7, 0xff, 0x1e, 0x48, 0x89, 0xfc, 0xc3
+	};
+	static char *low;
+	struct __attribute__((__packed__)) {
+		uint32_t ip;
+		uint16_t cs;
+	} far;
+
+	if (!low) {
+		low = map(2 * PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_32BIT,
+			  -1);
+		memcpy(low, code, sizeof(code));
+		memcpy(low + 16, thunk, sizeof(thunk));
+	}
+	far.ip = (uintptr_t)low;
+	far.cs = 0x23;
+	/* xchg %rsp, %rdi; lcall *(%rsi); mov %rdi, %rsp; ret */
+	((void (*)(void *, void *))(low + 16))(low + 2 * PAGE, &far);
+}
+
+static void far_call(void)
+{
+	begin();
+	expect(VUNWIND_TRUNCATED_COMPAT, in_32_bit_code);
+	expect(VUNWIND_COMPLETE, hold_registers);
+}
+
+static const struct mode modes[] = {
+	{ "protection", protection },
+	{ "scribble", scribble },
+	{ "replace", replace },
+	{ "jump_in", jump_in },
+	{ "exec_in_walk", exec_in_walk },
+	{ "fresh", fresh },
+	{ "endless_walk", endless_walk },
+	{ "vfork_loop", vfork_loop },
+	{ "address_limit", address_limit },
+	{ "lock_limit", lock_limit },
+	{ "map_limit", map_limit },
+	{ "policies", policies },
+	{ "read_implies_exec", read_implies_exec },
+	{ "pkey", pkey },
+	{ "far_call", far_call },
+};
+
+MAIN(modes)

@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Unwind data and stacks that lead a walk astray.  The program samples itself,
+ * and sees that it gets the right verdict and nothing else.
+ */
+#include <linux/fuse.h>
+#include <linux/userfaultfd.h>
+#include <poll.h>
+#include <sys/mount.h>
+#include <sys/uio.h>
+
+#include "check.h"
+
+/* These spin while their unwind data says something absurd. */
+void frame_at(const void *addr);
+void endless_expression(void);
+void own_caller(void);
+/* This spins with its stack pointer at @addr. */
+void stack_at(void *addr);
+
+/* clang-format off */
+asm(".macro spinning name, before, after\n"
+    "\\name:	.cfi_startproc\n"
+    "	mov $500000, %ecx\n"
+    "	\\before\n"
+    "1:	loop 1b\n"
+    "	\\after\n"
+    "	.cfi_def_cfa %rsp, 8\n"
+    "	.cfi_offset %rip, -8\n"
+    "	ret\n"
+    "	.cfi_endproc\n"
+    ".endm\n"
+    ".text\n"
+    "spinning frame_at, \".cfi_def_cfa %rdi, 8\"\n"
+    /* DW_CFA_def_cfa_expression: DW_OP_lit1, then DW_OP_bra back to it */
+    "spinning endless_expression, \".cfi_escape 0x0f, 4, 0x31, 0x28, 0xfc, 0xff\"\n"
+    "spinning own_caller, \".cfi_def_cfa_offset 0; .cfi_same_value %rip\"\n"
+    "spinning stack_at, \"xchg %rdi, %rsp\", \"xchg %rdi, %rsp\"\n");
+/* clang-format on */
+
+static char *target;
+
+static void frame_at_target(void)
+{
+	frame_at(target);
+}
+
+static void stack_at_target(void)
+{
+	stack_at(target);
+}
+
+static void unexpected(int sig, siginfo_t *info, void *context)
+{
+	CHECK(!sig && !info && !context);
+}
+
+static void wild(void)
+{
+	const uintptr_t places[] = { 0, 0x1000, 1UL << 47, 1UL << 63, -PAGE, -8UL };
+
+	sample_thread(0);
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		target = (char *)places[i];
+		expect(VUNWIND_TRUNCATED_BAD_STACK, frame_at_target);
+	}
+}
+
+static void looping(void)
+{
+	sample_thread(0);
+	expect(VUNWIND_TRUNCATED_STEPS, endless_expression);
+	expect(VUNWIND_TRUNCATED_LOOP, own_caller);
+}
+
+/* The bounds checks pass, and the read faults: the page is past the end of its file. */
+static void fault(void)
+{
+	const int signals[] = { SIGBUS, SIGSEGV, SIGTRAP };
+	struct sigaction action;
+	sigset_t set;
+
+	target = map(PAGE, PROT_READ, MAP_SHARED, memfd_create("empty", 0));
+	sample_thread(0);
+	expect(VUNWIND_TRUNCATED_FAULT, frame_at_target);
+
+	signal(SIGBUS, SIG_IGN);
+	expect(VUNWIND_TRUNCATED_FAULT, frame_at_target);
+	CHECK(signal(SIGBUS, SIG_DFL) == SIG_IGN);
+
+	sigemptyset(&set);
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
+		on_signal(signals[i], unexpected, 0);
+		sigaddset(&set, signals[i]);
+	}
+	expect(VUNWIND_TRUNCATED_FAULT, frame_at_target);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	expect(VUNWIND_TRUNCATED_FAULT, frame_at_target);
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
+		CHECK(!sigpending(&set) && !sigismember(&set, signals[i]));
+		CHECK(!sigprocmask(SIG_BLOCK, NULL, &set) && sigismember(&set, signals[i]));
+		CHECK(!sigaction(signals[i], NULL, &action) && action.sa_sigaction == unexpected);
+	}
+}
+
+/* The walk needs none of the program's stack, and writes nothing there. */
+static void no_stack(void)
+{
+	char *pages = map(2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1);
+
+	CHECK(!munmap(pages, PAGE));
+	sample_thread(0);
+	target = pages + PAGE / 2;
+	expect(VUNWIND_TRUNCATED_BAD_STACK, stack_at_target);
+	target = pages + PAGE + 16;
+	expect(VUNWIND_TRUNCATED_BAD_ADDRESS, stack_at_target);
+	for (size_t i = 0; i < PAGE; i++)
+		CHECK(!pages[PAGE + i]);
+}
+
+static bool is_present(const void *addr)
+{
+	int pagemap = open("/proc/self/pagemap", O_RDONLY);
+	uint64_t entry;
+
+	CHECK(pread(pagemap, &entry, 8, (off_t)((uintptr_t)addr / PAGE * 8)) == 8);
+	close(pagemap);
+	return entry >> 63;
+}
+
+/* Neither a driver's mapping nor the room below a stack is touched. */
+static void side_effects(void)
+{
+	target = map(PAGE, PROT_READ, MAP_SHARED, sample_thread(0));
+	CHECK(!madvise(target, PAGE, MADV_DONTNEED) || errno == EINVAL);
+	expect(VUNWIND_TRUNCATED_UNSAFE_MEMORY, frame_at_target);
+
+	target = (char *)__builtin_frame_address(0) - (4 << 20);
+	expect(VUNWIND_TRUNCATED_BAD_STACK, frame_at_target);
+	CHECK(!is_present(target));
+}
+
+static void check_silent(int fd)
+{
+	CHECK(poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) == 0);
+}
+
+/* Nobody serves the range, and it is registered after walks have come to trust it. */
+static void userfault(void)
+{
+	int fd = (int)syscall(SYS_userfaultfd, O_NONBLOCK);
+	struct uffdio_register range = { .mode = UFFDIO_REGISTER_MODE_MISSING };
+
+	target = map(PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1);
+	sample_thread(0);
+	expect(VUNWIND_TRUNCATED_BAD_ADDRESS, frame_at_target);
+
+	range.range = (struct uffdio_range){ (uintptr_t)target, PAGE };
+	CHECK(!ioctl(fd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
+	CHECK(!ioctl(fd, UFFDIO_REGISTER, &range) && !madvise(target, PAGE, MADV_DONTNEED));
+	expect(VUNWIND_TRUNCATED_UNSAFE_MEMORY, frame_at_target);
+	check_silent(fd);
+}
+
+/* Serve a filesystem that is a single file, until that has been opened. */
+static void *serve_until_open(void *arg)
+{
+	static union {
+		struct fuse_in_header header;
+		char bytes[1 << 16];
+	} in;
+	int fd = *(int *)arg;
+
+	do {
+		struct fuse_init_out init = { .major = FUSE_KERNEL_VERSION, .minor = 31 };
+		struct fuse_attr_out attr = { .attr_valid = 1000 };
+		struct fuse_open_out opened = { 0 };
+		struct fuse_out_header header = { 0 };
+		struct iovec out[2] = { { &header, sizeof(header) }, { &opened, sizeof(opened) } };
+
+		CHECK(read(fd, &in, sizeof(in)) > 0);
+		attr.attr = (struct fuse_attr){ .ino = 1, .size = PAGE, .mode = S_IFREG | 0444 };
+		if (in.header.opcode == FUSE_INIT)
+			out[1] = (struct iovec){ &init, sizeof(init) };
+		else if (in.header.opcode == FUSE_GETATTR)
+			out[1] = (struct iovec){ &attr, sizeof(attr) };
+		header.unique = in.header.unique;
+		header.len = sizeof(header) + out[1].iov_len;
+		CHECK(writev(fd, out, 2) == header.len);
+	} while (in.header.opcode != FUSE_OPEN);
+	return NULL;
+}
+
+static void stalled_server(void)
+{
+	int fd = open("/dev/fuse", O_RDWR);
+	char options[80];
+	pthread_t server;
+
+	CHECK(!unshare(CLONE_NEWNS) && creat("file", 0600) >= 0);
+	snprintf(options, sizeof(options), "fd=%d,rootmode=100000,user_id=0,group_id=0", fd);
+	CHECK(!mount("stalled", "file", "fuse", 0, options));
+	server = start_thread(serve_until_open, &fd);
+	target = map(PAGE, PROT_READ, MAP_PRIVATE, open("file", O_RDONLY));
+	CHECK(!pthread_join(server, NULL));
+
+	sample_thread(0);
+	expect(VUNWIND_TRUNCATED_UNSAFE_MEMORY, frame_at_target);
+	check_silent(fd);
+	close(fd);
+}
+
+/* To be run with a small max_share */
+static void deep_walk(void)
+{
+	descend(7900, 0.01);
+}
+
+static void throttled(void)
+{
+	sample_thread(0);
+	expect(VUNWIND_TRUNCATED_THROTTLED, deep_walk);
+	expect(VUNWIND_COMPLETE, deep_walk);
+}
+
+static const struct mode modes[] = {
+	{ "wild", wild },
+	{ "looping", looping },
+	{ "fault", fault },
+	{ "no_stack", no_stack },
+	{ "side_effects", side_effects },
+	{ "userfault", userfault },
+	{ "stalled_server", stalled_server },
+	{ "throttled", throttled },
+};
+
+MAIN(modes)

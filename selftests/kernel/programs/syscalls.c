@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0
+/* To be recorded: system calls give the results that they always would. */
+#include <linux/io_uring.h>
+#include <linux/seccomp.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/select.h>
+#include <sys/time.h>
+
+#include "check.h"
+
+#define SECONDS 0.8
+
+static atomic_int handled;
+
+static void on_any(int sig, siginfo_t *info, void *context)
+{
+	check_context(context);
+	CHECK(sig == info->si_signo);
+	handled++;
+}
+
+/* Waits of about a walk's length end by time, and a temporary signal mask is undone. */
+static void waits(void)
+{
+	int epoll = epoll_create1(0);
+	struct epoll_event event;
+	sigset_t blocked, none;
+
+	on_signal(SIGUSR1, on_any, 0);
+	sigemptyset(&none);
+	sigemptyset(&blocked);
+	sigaddset(&blocked, SIGUSR1);
+	sigprocmask(SIG_SETMASK, &blocked, NULL);
+	FOR_SECONDS(SECONDS) {
+		const struct timespec brief = { 0, 1000L * (handled % 200) };
+
+		CHECK(epoll_pwait2(epoll, &event, 1, &brief, NULL) == 0);
+		CHECK(clock_nanosleep(CLOCK_MONOTONIC, 0, &brief, NULL) == 0);
+		raise(SIGUSR1);
+		FAILS_WITH(EINTR, pselect(0, NULL, NULL, NULL, NULL, &none));
+		sigprocmask(SIG_BLOCK, NULL, &blocked);
+		CHECK(sigismember(&blocked, SIGUSR1));
+	}
+	CHECK(handled > 20);
+}
+
+static void read_sequence(int fd, int flags)
+{
+	const struct itimerval timer = { { 0, 900 }, { 0, 900 } };
+	unsigned char expected = 0, byte;
+	int interrupted = 0;
+	ssize_t got;
+
+	on_signal(SIGALRM, on_any, flags);
+	CHECK(!setitimer(ITIMER_REAL, &timer, NULL));
+	for (int before = handled; (got = read(fd, &byte, 1)); before = handled) {
+		if (got == 1)
+			CHECK(byte == expected++);
+		else
+			CHECK(got == -1 && errno == EINTR && handled > before && ++interrupted);
+	}
+	CHECK(flags & SA_RESTART ? !interrupted : interrupted);
+	_exit(0);
+}
+
+/* A read that meets stops and signals is restarted, or interrupted, exactly as asked. */
+static void restart(void)
+{
+	for (int i = 0; i < 2; i++) {
+		unsigned char next = 0;
+		int fds[2];
+		pid_t reader;
+
+		CHECK(!pipe(fds));
+		reader = fork();
+		if (!reader) {
+			close(fds[1]);
+			read_sequence(fds[0], i ? SA_RESTART : 0);
+		}
+		FOR_SECONDS(SECONDS) {
+			CHECK(!kill(reader, SIGSTOP) && !usleep(200));
+			CHECK(!kill(reader, SIGCONT) && !usleep(200));
+			CHECK(write(fds[1], &next, 1) == 1);
+			next++;
+		}
+		close(fds[1]);
+		CHECK(reap(reader) == 0);
+	}
+}
+
+/* From here on, nearly any system call would be fatal. */
+static void seccomp(void)
+{
+	double start = now();
+	long rounds;
+
+	burn(20000000);
+	rounds = (long)(20000000 / (now() - start));
+	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT));
+	burn(rounds);
+	syscall(SYS_exit, 0);
+}
+
+/* A 32-bit system call from a 64-bit program */
+static void int80(void)
+{
+	const long pid = getpid();
+
+	FOR_SECONDS(SECONDS) {
+		long result = 20;
+
+		asm volatile("int $0x80" : "+a"(result) : : "r8", "r9", "r10", "r11", "memory");
+		CHECK(result == pid);
+	}
+}
+
+/* Its polling thread and its workers are the process's, but never run in user mode. */
+static void io_uring(void)
+{
+	struct io_uring_params p = { .flags = IORING_SETUP_SQPOLL, .sq_thread_idle = 10 };
+	int ring = (int)syscall(SYS_io_uring_setup, 1, &p), zero = open("/dev/zero", O_RDONLY);
+	const int rw = PROT_READ | PROT_WRITE;
+	char *queues = map(PAGE, rw, MAP_SHARED, ring);
+	struct io_uring_sqe *sqe = mmap(NULL, PAGE, rw, MAP_SHARED, ring, IORING_OFF_SQES);
+	struct io_uring_cqe *cqes = (void *)(queues + p.cq_off.cqes);
+	static char buffer[1 << 16];
+	unsigned int n = 0;
+
+	CHECK(sqe != MAP_FAILED);
+	FOR_SECONDS(SECONDS) {
+		*sqe = (struct io_uring_sqe){ .opcode = IORING_OP_READ,
+					      .flags = n % 2 ? IOSQE_ASYNC : 0,
+					      .fd = zero,
+					      .addr = (uintptr_t)buffer,
+					      .len = sizeof(buffer),
+					      .user_data = n };
+		buffer[100] = 1;
+		atomic_store((atomic_uint *)(queues + p.sq_off.tail), n + 1);
+		CHECK(syscall(SYS_io_uring_enter, ring, 1, 1,
+			      IORING_ENTER_GETEVENTS | IORING_ENTER_SQ_WAKEUP, NULL, 0) == 1);
+		CHECK(atomic_load((atomic_uint *)(queues + p.cq_off.tail)) == n + 1);
+		CHECK(cqes[n % p.cq_entries].user_data == n && !buffer[100]);
+		CHECK(cqes[n % p.cq_entries].res == sizeof(buffer));
+		atomic_store((atomic_uint *)(queues + p.cq_off.head), ++n);
+	}
+}
+
+/* Whatever it unmaps stays free for it, although the arena is mapped meanwhile. */
+static void holes(void)
+{
+	const size_t size = 64 << 20;
+	const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
+	char *hole = map(size, PROT_NONE, MAP_PRIVATE, -1);
+
+	FOR_SECONDS(SECONDS) {
+		pid_t child = fork();
+
+		if (!child) {
+			UNTIL(find_arena(NULL, 0))
+			for (int i = 0; i < 20; i++)
+				CHECK(!munmap(hole, size) &&
+				      mmap(hole, size, PROT_NONE, flags, -1, 0) == hole);
+			_exit(0);
+		}
+		CHECK(reap(child) == 0);
+	}
+}
+
+static const struct mode modes[] = {
+	{ "waits", waits }, { "restart", restart },   { "seccomp", seccomp },
+	{ "int80", int80 }, { "io_uring", io_uring }, { "holes", holes },
+};
+
+MAIN(modes)

@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A sampled program notices nothing, and one that misbehaves hurts only its own stacks."""
+
+import re
+
+import pytest
+from machine import PARAMETERS
+from recording import assert_walked
+
+
+@pytest.mark.parametrize("case", [
+    "state registers", "state signals", "state rseq", "syscalls waits", "syscalls restart",
+    "syscalls seccomp", "syscalls io_uring", "syscalls holes", "arena vfork_loop"])
+def test_unharmed_at_4_khz_and_still_walked(guest, case):
+    assert_walked(guest.sample(f"check-{case}", "-F 4000"))
+
+
+def test_a_32_bit_system_call_is_left_alone(guest):
+    assert guest.sample("check-syscalls int80")["delivered"] > 100
+
+
+@pytest.mark.parametrize("case", [
+    "wild", "looping", "fault", "no_stack", "side_effects", "userfault", "stalled_server"])
+def test_a_walk_that_goes_astray_gets_its_verdict(guest, case):
+    guest.run(f"check-stacks {case}")
+
+
+def test_a_fault_does_not_make_init_killable(guest):
+    guest.run("unshare --pid --fork check-stacks fault")
+
+
+def test_faults_are_contained_while_kprobes_are_disarmed(guest):
+    guest.set("/sys/kernel/debug/kprobes/enabled", 0)
+    guest.expect_message("Kprobes globally")
+    guest.run("check-stacks fault")
+
+
+def test_walks_keep_to_their_share(guest):
+    guest.set(f"{PARAMETERS}/max_share", 1)
+    guest.run("check-stacks throttled")
+
+
+@pytest.mark.parametrize("case", [
+    "protection", "replace", "jump_in", "exec_in_walk", "address_limit", "lock_limit",
+    "map_limit", "policies", "read_implies_exec", "far_call"])
+def test_meddling_with_the_arena(guest, case):
+    guest.run(f"check-arena {case}")
+
+
+def test_a_walk_has_a_time_bound(guest):
+    guest.set(f"{PARAMETERS}/max_walk_ms", 10)
+    guest.run("check-arena endless_walk")
+
+
+def test_protection_keys_are_not_widened(guest):
+    if guest.run("grep -qw ospke /proc/cpuinfo", check=False).status:
+        pytest.skip("this processor has no protection keys")
+    guest.run("GLIBC_TUNABLES=glibc.pthread.rseq=0 check-arena pkey")
+
+
+def test_a_scribbled_result_forges_no_kernel_frame_or_verdict(guest):
+    recording = guest.record("check-arena scribble", "-F 1999")
+    assert recording.verdicts["truncated_bad_result"] >= 5
+    for sample in recording.of("check-arena"):
+        assert all(f.symbol != "[unknown]" for f in sample.kernel[-1:]), sample
+        assert not re.search("permission|compat|debugger|pkey|opted|asleep", sample.verdict)
+
+
+@pytest.mark.parametrize("options", ["-F 100000", "-e page-faults -c 1", "-a -e cs -c 1"])
+def test_events_faster_than_walks_stall_nothing(guest, options):
+    guest.expect_message("perf: interrupt took too long")
+    counts = guest.count(f"vunwind record {options} -- chains children 0.3", timeout=120)
+    assert counts["complete"] >= 10
+
+
+def test_an_excluded_command_gets_no_arena(guest):
+    guest.load("exclude_comm=sleep,chains")
+    counts = guest.sample("chains plain 0.3")
+    assert counts["truncated_opted_out"] > 100 and counts["complete"] < 20
