@@ -20,6 +20,9 @@
 	 PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_PHYS_ADDR |            \
 	 PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE | VU_SAMPLE_ALWAYS_RECOMPUTED)
 
+#define KNOWN_FLAGS \
+	(VUNWIND_ADOPT_FIXED_MARKERS | VUNWIND_ADOPT_NO_OUTPUT | VUNWIND_ADOPT_KEEP_TIME)
+
 /* overflow_handler_context would serve, but setting it makes SET_BPF fail. */
 static DEFINE_HASHTABLE(events, 10);
 static LIST_HEAD(closed_events);
@@ -175,6 +178,7 @@ static void configure(struct vu_event *ev, struct perf_event *event,
 		ev->max_kernel = min_t(u32, ev->max_total, PERF_MAX_STACK_DEPTH);
 	ev->fixed_markers = (req->flags & VUNWIND_ADOPT_FIXED_MARKERS) || attr->exclude_kernel;
 	ev->no_output = req->flags & VUNWIND_ADOPT_NO_OUTPUT;
+	ev->keep_time = req->flags & VUNWIND_ADOPT_KEEP_TIME;
 }
 
 /* It goes in front of any other for the same event. */
@@ -285,8 +289,7 @@ int vu_adopt(struct vu_consumer *consumer, const struct vunwind_adopt *req, bool
 	struct file *file;
 	int err;
 
-	if ((req->flags & ~(VUNWIND_ADOPT_FIXED_MARKERS | VUNWIND_ADOPT_NO_OUTPUT)) ||
-	    req->max_frames > VUNWIND_MAX_FRAMES)
+	if ((req->flags & ~KNOWN_FLAGS) || req->max_frames > VUNWIND_MAX_FRAMES)
 		return -EINVAL;
 	file = vu_get_perf_file(req->fd);
 	if (!file)

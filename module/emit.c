@@ -110,7 +110,7 @@ static void deliver(void *arg)
 		return;
 
 	d->late |= (s64)(now - s->time) > MAX_DELAY_NS;
-	if (d->late) {
+	if (d->late && !s->event->keep_time) {
 		s->time = now;
 		vu_count(s->event->consumer, VUNWIND_COUNT_RETIMED);
 	}

@@ -51,6 +51,7 @@ enum vu_event_kind {
  * @max_total: the most frames of both kinds
  * @fixed_markers: see VUNWIND_MARKER()
  * @no_output: see VUNWIND_ADOPT_NO_OUTPUT
+ * @keep_time: see VUNWIND_ADOPT_KEEP_TIME
  * @unasked: adopt_perf adopted it, so its owner still may
  * @reaped: the reaper is about to free it
  * @closed: in the reaper's list
@@ -73,6 +74,7 @@ struct vu_event {
 	u32 max_total;
 	bool fixed_markers;
 	bool no_output;
+	bool keep_time;
 	bool unasked;
 	bool reaped;
 	struct list_head closed;

@@ -31,6 +31,8 @@
 #define VUNWIND_ADOPT_FIXED_MARKERS (1U << 0)
 /* Write nothing to a ring: the chains are for the tracepoint and for watchers. */
 #define VUNWIND_ADOPT_NO_OUTPUT (1U << 1)
+/* Never give a late sample a later time, although it is then out of order. */
+#define VUNWIND_ADOPT_KEEP_TIME (1U << 2)
 
 /**
  * struct vunwind_adopt - give a perf event complete user call chains
