@@ -29,7 +29,7 @@ test:
 test-guest:
 	+@$(vu-make) -s guest-programs $(addprefix module-,$(KERNELS)) \
 		$(addprefix test-module-,$(KERNELS))
-	@$(vu-pytest) --kernels '$(KERNELS)' $(or $(TESTS),selftests/kernel)
+	@$(vu-pytest) --kernels='$(KERNELS)' $(or $(TESTS),selftests/kernel)
 
 demo shell:
 	@selftests/vm/setup.sh $(guest-packages)
