@@ -26,3 +26,18 @@ $(B)/bin/Bystander.class: selftests/kernel/programs/Bystander.java
 
 guest-programs: $(patsubst selftests/kernel/programs/%.c,$(B)/bin/check-%,$(check-sources)) \
 	$(addprefix $(B)/bin/,chains-asan chains-tsan chains-32 bystander-go Bystander.class)
+
+# The kernel's own tests, from Debian's source package
+linux-tests := $(kernels)/selftests/tools/testing/selftests
+
+$(kernels)/selftests/ready:
+	selftests/vm/fetch-selftests.sh
+
+$(B)/bin/linux-%_test: $(kernels)/selftests/ready
+	$(CC) -O2 -w -pthread -D_GNU_SOURCE -I$(linux-tests)/rseq -I$(linux-tests)/../../include -o $@ \
+		$(linux-tests)/rseq/$*_test.c $(linux-tests)/rseq/rseq.c -ldl
+
+$(B)/bin/linux-sigreturn_%: $(kernels)/selftests/ready
+	$(CC) -O2 -w -m$* -no-pie -D_GNU_SOURCE -o $@ $(linux-tests)/x86/sigreturn.c
+
+guest-programs: $(addprefix $(B)/bin/linux-,basic_test param_test sigreturn_32 sigreturn_64)

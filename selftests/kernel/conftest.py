@@ -7,6 +7,7 @@ from machine import Machine
 
 def pytest_addoption(parser):
     parser.addoption("--kernels", default="6.1 6.12", help="the kernels to test on")
+    parser.addoption("--soak", action="store_true", help="run at full size what has a quick size")
 
 
 def pytest_generate_tests(metafunc):

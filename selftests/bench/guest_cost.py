@@ -1,0 +1,147 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What sampling costs in a guest that counts instructions.
+
+Usage: guest_cost.py KERNEL [sample|first|bystander|scale|memory]...
+"""
+
+import re
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+from statistics import median
+
+from guest import Guest
+
+REPEATS = 3
+PERIOD_NS = 200_000
+OPTIONS = f"-e cpu-clock -c {PERIOD_NS} -m 128"
+PERF = "perf record -B -N --no-bpf-event"
+VUNWIND = f"vunwind record {OPTIONS}"
+MEMORY = "/sys/class/misc/vunwind/counters/memory_bytes"
+
+
+@dataclass
+class Figure:
+    """The runs of one measurement."""
+
+    runs: list[float]
+
+    @property
+    def value(self) -> float:
+        return median(self.runs)
+
+    def __str__(self) -> str:
+        return f"{self.value:,.0f} ±{(max(self.runs) - min(self.runs)) / 2:,.0f}"
+
+    def ratio(self, peer: "Figure", digits: int = 2) -> str:
+        low, high = min(self.runs) / max(peer.runs), max(self.runs) / min(peer.runs)
+        return f"{self.value / peer.value:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+
+
+def numbers(guest: Guest, script: str) -> list[int]:
+    return [int(word) for word in guest.run(script, timeout=900).out.split()]
+
+
+def per_sample(guest: Guest, recorder: str, work: str, repeats: int = REPEATS) -> Figure:
+    """The extra instructions, over the periods that the program was running for."""
+    bare = numbers(guest, work)[0]
+    totals = [numbers(guest, f"{recorder} -- {work}")[0] for _ in range(repeats)]
+    return Figure([(total - bare) / (total / PERIOD_NS) for total in totals])
+
+
+def bytes_per_sample(guest: Guest) -> Figure:
+    stats = guest.run("perf report --stats").out
+    samples = re.search(r"SAMPLE events: +(\d+)", stats)
+    assert samples and "LOST events" not in stats, stats
+    return Figure([numbers(guest, "stat -c %s perf.data")[0] / int(samples[1])])
+
+
+def sample(guest: Guest) -> None:
+    print("One sample at 64 frames, recorder included      instructions    bytes")
+    ways = {
+        "no call chain": (f"{PERF} {OPTIONS}", "cost"),
+        "perf record -g, frame-pointer build": (f"{PERF} {OPTIONS} -g", "cost-fp"),
+        "perf record --call-graph dwarf": (f"{PERF} {OPTIONS} -m 1024 --call-graph dwarf", "cost"),
+        "vunwind record": (VUNWIND, "cost"),
+    }
+    found = {}
+    for name, (recorder, program) in ways.items():
+        found[name] = per_sample(guest, recorder, f"{program} depth 64"), bytes_per_sample(guest)
+        print(f"  {name:42}{found[name][0]!s:>16} {found[name][1].value:8,.0f}", flush=True)
+    cost, size = found.pop("vunwind record")
+    for name, (peer_cost, peer_size) in list(found.items())[1:]:
+        print(f"  vunwind / {name}: instructions {cost.ratio(peer_cost)}, "
+              f"bytes {size.value / peer_size.value:.3f}")
+
+
+def first(guest: Guest) -> None:
+    def run(recorder: str, program: str) -> Figure:
+        script = f"{recorder} -e cpu-clock -c 1000000 -- {program} children 100"
+        return Figure([numbers(guest, script)[0] / 100 for _ in range(REPEATS)])
+
+    peer, ours = run(f"{PERF} -g", "cost-fp"), run("vunwind record", "cost")
+    print(f"A process that is sampled once: {ours.value - peer.value:,.0f} more instructions than "
+          f"under perf record -g; its whole life, {ours.ratio(peer)}")
+
+
+def bystander(guest: Guest) -> None:
+    def run(recorder: str = "") -> Figure:
+        # The target sleeps, so that its own samples are not counted.
+        start = f"{recorder} -- sh -c 'cost children 5 >ready; exec sleep 1000' &"
+        wait = "until [ -s ready ]; do sleep 0.1; done"
+        return Figure(numbers(guest, "\n".join([
+            "rm -f ready", *([start, wait] if recorder else []), "sleep 3",
+            *["cost switches 20000"] * REPEATS, "kill -TERM -1 || true; wait; sleep 3"])))
+
+    print("System calls and context switches in a task that is not profiled")
+    ours, peer = run(VUNWIND), run(f"{PERF} {OPTIONS} -g")
+    print(f"  while vunwind records another / while perf does: {ours.ratio(peer, 4)}")
+    loaded = run()
+    guest.run("rmmod vunwind")
+    print(f"  while nothing records / without the module: {loaded.ratio(run(), 4)}")
+    guest.run('insmod "$MODULE"')
+
+
+def scale(guest: Guest) -> None:
+    guest.run("for i in $(seq 1000); do cp $TOP/.build/bin/libhop.so $i.so; done")
+    print("Ten times as many: instructions per sample")
+    for mode, usual in ("depth", 64), ("threads", 100), ("libraries", 100), ("processes", 100):
+        few, many = (per_sample(guest, VUNWIND, f"cost {mode} {n}", 1) for n in (usual, 10 * usual))
+        ratio = many.value / few.value
+        print(f"  {mode} {usual} to {10 * usual}: {few.value:,.0f} to {many.value:,.0f}, "
+              + (f"{ratio / 10:.2f} per frame" if mode == "depth" else f"{ratio:.2f}"), flush=True)
+
+
+def memory(guest: Guest) -> None:
+    def held(work: str) -> int:
+        return numbers(guest, f"sleep 1; {VUNWIND} -- {work}")[-1]
+
+    print("Memory that the module holds, arenas included")
+    for mode in "processes", "threads":
+        one, *more = (held(f"cost {mode} {n}") for n in (1, 100, 1000))
+        print(f"  {mode}: {(more[0] - one) / 99 / 1024:.1f} KiB each of 100, "
+              f"{(more[1] - one) / 999 / 1024:.1f} KiB each of 1,000")
+    show = f"console.log(require('fs').readFileSync('{MEMORY}', 'ascii'))"
+    busy = "for (let i = 0; i < 3e4; i++) JSON.parse(JSON.stringify({i, a: [/x/.test(i)]}))"
+    print(f"  cat, as small as a program gets: {held(f'cat {MEMORY}') / 1024:.0f} KiB")
+    if node := shutil.which("node"):
+        total = held(shlex.join([node, "-e", f"{busy}; {show}"]))
+        print(f"  node, with all its threads: {total / 1024:.0f} KiB")
+    else:
+        print("  node: skipped, since there is none on the path")
+
+
+def main(kernel: str, *names: str) -> None:
+    parts = {part.__name__: part for part in (sample, first, bystander, scale, memory)}
+    print(f"Linux {kernel} under emulation, counting instructions: a trap counts as one, "
+          "and `rep movsb` as one a byte.")
+    with Guest(kernel, icount=True) as guest:
+        guest.run('insmod "$MODULE"; sleep 20')
+        for name in names or parts:
+            parts[name](guest)
+        guest.check_console()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Debuggers, sanitizers, runtimes and the kernel's own services work as ever."""
+
+import re
+
+import pytest
+from recording import assert_share, assert_walked
+
+
+def test_a_tracer_never_finds_the_image(guest):
+    assert_walked(guest.sample("check-traced interrupt"))
+
+
+@pytest.mark.parametrize("case", ["step", "watchpoint"])
+def test_a_thread_being_debugged_is_not_redirected(guest, case):
+    assert guest.sample(f"check-traced {case}")["truncated_debugger"] > 10
+
+
+def test_gdb_attaches_steps_and_watches(guest):
+    out = guest.run("""
+        chains plain 1000 & target=$!
+        vunwind record -F 4000 -p $target &
+        until grep -q vunwind-arena /proc/$target/maps; do sleep 0.05; done
+        gdb -q -batch -nx --readnever -iex 'set auto-solib-add off' -p $target \\
+            -ex 'tbreak burn' -ex continue -ex 'stepi 300' -ex 'info symbol $pc' \\
+            -ex 'rwatch *(long *)$sp' -ex continue -ex 'info symbol $pc'
+        kill -0 $target""").out
+    assert re.findall(r"^(\w+) \+ \d+ in section", out, re.M) == ["burn", "work"], out
+
+
+def test_strace_sees_the_same_calls(guest):
+    trace = "strace -o {} -e verbose=none setarch -R dd if=/dev/zero of=/dev/null count=300 " \
+            "status=none"
+    guest.run(trace.format("plain"))
+    assert guest.sample(trace.format("sampled"))["complete"] > 100
+    plain, sampled = (re.findall(r"^(\w+)\(.*?(= -1 \w+|= \?.*)?", guest.run(f"cat {name}").out, re.M)
+                      for name in ("plain", "sampled"))
+    assert len(plain) > 600 and sampled == plain
+
+
+def test_a_core_dump_has_the_programs_registers_and_none_of_the_arena(guest):
+    guest.set("/proc/sys/kernel/core_pattern", "core.%p")
+    guest.sample("""sh -c 'ulimit -c unlimited
+        for i in 1 2 3 4; do
+            chains deep 100 5000 & sleep 0.4; kill -ABRT $!; wait $! || true
+        done'""", "-F 4000 --max-stack 8000")
+    notes = guest.run("for core in core.*; do eu-readelf -n -l $core; done").out
+    addresses = [int(a, 16) for a in re.findall(r"\b(?:rip|rsp): +(0x\w+)", notes)]
+    assert len(addresses) == 8 and not [a for a in addresses if 0x5500 <= a >> 32 < 0x5555]
+    dumped = re.findall(r"LOAD +\w+ 0x000055[0-4]\w+ \w+ (\w+)", notes)
+    assert dumped and all(int(size, 16) == 0 for size in dumped)
+
+
+def test_the_freezer(guest):
+    assert_walked(guest.sample("""sh -ec 'cd /sys/fs/cgroup; mkdir frozen; cd frozen
+        sh -c "echo 0 >cgroup.procs; exec check-state registers" &
+        for i in $(seq 20); do
+            echo 1 >cgroup.freeze
+            until grep -q "frozen 1" cgroup.events; do :; done
+            echo 0 >cgroup.freeze; sleep 0.02
+        done
+        wait $!; rmdir ../frozen'"""))
+
+
+@pytest.mark.parametrize("command", [
+    "chains-asan threads 0.5", "setarch -R chains-tsan threads 0.5", "bystander-go",
+    "java -Xshare:auto -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xss256k -cp $TOP/.build/bin "
+    "Bystander"], ids=["asan", "tsan", "go", "jvm"])
+def test_a_runtime_with_its_own_ideas_of_memory_and_signals(guest, command):
+    assert_walked(guest.sample(command, "-F 999"), share=0.9)
+
+
+def test_32_bit_programs_are_sampled_and_never_redirected(guest):
+    samples = guest.record("chains-32 plain 0.5").of("chains-32")
+    assert_share(samples, lambda s: s.verdict == "truncated_compat" and len(s.user) == 1, 1)
+    assert sum(s.chain == "burn" for s in samples) > len(samples) / 2
+
+
+def test_an_unrelated_uprobe_in_the_same_process(guest):
+    guest.run("""
+        cp $TOP/.build/bin/chains .
+        offset=0x$(nm chains | awk '$3 == "burn" { print $1 }')
+        echo "p:other/in $PWD/chains:$offset" >>/sys/kernel/tracing/uprobe_events
+        echo 1 >/sys/kernel/tracing/events/other/enable""")
+    try:
+        assert_walked(guest.sample("./chains callback 0.5"))
+        assert int(guest.run("cat /sys/kernel/tracing/uprobe_profile").out.split()[-1]) > 100
+    finally:
+        guest.run("cd /sys/kernel/tracing; echo 0 >events/other/enable; echo >uprobe_events")
+
+
+def test_a_recorder_that_is_not_adopted_sees_the_image_by_name(guest):
+    guest.run("perf record -N -B -e cpu-clock -c 317000 -o outer.data -- "
+              "vunwind record --max-stack 8000 -- chains deep 0.5 7000")
+    assert "[vunwind-arena]" in guest.run("perf script -i outer.data -F ip,dso").out

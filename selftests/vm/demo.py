@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Profile Debian's python3 in a guest, with vunwind and with perf.  Usage: demo.py KERNEL"""
+
+import sys
+from collections import Counter
+
+from guest import Guest
+
+JOB = "python3 $TOP/selftests/workloads/job.py 3"
+RECORDERS = ["perf record -g -e cpu-clock -N", "vunwind record"]
+HOTTEST = 3
+
+
+def user_stacks(script: str) -> Counter[tuple[str, ...]]:
+    """Count the user halves of the chains, root first.  An object stands in for a symbol."""
+    stacks: Counter[tuple[str, ...]] = Counter()
+    for sample in filter(str.strip, script.split("\n\n")):
+        names = []
+        for line in filter(str.strip, sample.splitlines()):
+            address, symbol, *_, file = line.split()
+            if symbol == "[unknown]":
+                symbol = "?" if "unknown" in file else f"[{file.strip('()').split('/')[-1]}]"
+            if int(address, 16) < 1 << 63 or symbol.startswith("vunwind_"):
+                names.append(symbol)
+        stacks[tuple(reversed(names))] += 1
+    return stacks
+
+
+def show(stacks: Counter[tuple[str, ...]]) -> None:
+    total = sum(stacks.values())
+    rooted = sum(n for s, n in stacks.items() if s[:1] in (("_start",), ("_dl_start_user",)))
+    print(f"  {rooted} of {total} stacks reach the root.  The hottest:")
+    for stack, count in stacks.most_common(HOTTEST):
+        print(f"  {100 * count / total:5.1f}%  " + " > ".join(stack))
+
+
+def main(kernel: str) -> None:
+    print(f"Booting Linux {kernel} in a guest")
+    with Guest(kernel) as guest:
+        guest.run('insmod "$MODULE"')
+        for recorder in RECORDERS:
+            print(f"\n$ {recorder} -F 499 -- python3 job.py", flush=True)
+            said = guest.run(f"{recorder} -F 499 -- {JOB}").err
+            print(f"  {said.splitlines()[-1]}")
+            show(user_stacks(guest.run("perf script --no-inline -F ip,sym,dso").out))
+        guest.check_console()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
