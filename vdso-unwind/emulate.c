@@ -27,7 +27,7 @@ static bool is_on_stack(const struct vu_value *v)
 	return v->base == VU_RSP && !v->loads;
 }
 
-static int find_store(const struct vu_state *s, u8 base, s32 offset)
+static int find_store(const struct vu_state *s, u8 base, s64 offset)
 {
 	for (unsigned int i = 0; i < s->nr_stores; i++)
 		if (s->store[i].offset == offset && s->store[i].base == base)
@@ -44,6 +44,8 @@ static struct vu_value load(const struct vu_state *s, struct vu_value addr)
 {
 	int i = addr.loads ? -1 : find_store(s, addr.base, addr.offset);
 
+	if (i < 0 && !addr.loads && addr.base == VU_RBP && s->rbp_height >= 0)
+		i = find_store(s, VU_RSP, (s64)addr.offset + s->rbp_height);
 	if (i >= 0)
 		return s->store[i].value;
 	if (addr.base >= VU_RIP || addr.loads == 2 ||
@@ -72,27 +74,29 @@ static void store(struct vu_state *s, struct vu_value addr, struct vu_value valu
 		s->store[s->nr_stores++] = (struct vu_store){ value, addr.offset, addr.base };
 }
 
-static void set(struct vu_state *s, u8 reg, struct vu_value value)
+/* Give an unknown %rsp a name, so that the code can still find what it saves from here on. */
+static void rename_sp(struct vu_state *s, const struct vu_insn *insn)
 {
-	s->reg[reg] = value;
-	if (reg != VU_RSP || value.base != VU_UNKNOWN)
-		return;
-	/* The code can still find what it saves from here on. */
-	s->reg[VU_RSP].base = VU_MOVED_SP;
+	u8 name = VU_MOVED_SP + insn->next % (VU_UNKNOWN - VU_MOVED_SP);
+
+	for (int reg = 0; reg < VU_RIP; reg++)
+		if (s->reg[reg].base == name)
+			s->reg[reg] = unknown;
 	for (unsigned int i = s->nr_stores; i--;)
-		if (s->store[i].base == VU_MOVED_SP)
+		if (s->store[i].base == name || s->store[i].value.base == name)
 			remove_store(s, i);
+	s->reg[VU_RSP].base = name;
 }
 
 static void clobber(struct vu_state *s, u16 regs)
 {
 	for (; regs; regs &= regs - 1)
-		set(s, __builtin_ctz(regs), unknown);
+		s->reg[__builtin_ctz(regs)] = unknown;
 }
 
 static void push(struct vu_state *s, struct vu_value value)
 {
-	set(s, VU_RSP, plus(s->reg[VU_RSP], -8));
+	s->reg[VU_RSP] = plus(s->reg[VU_RSP], -8);
 	store(s, s->reg[VU_RSP], value);
 }
 
@@ -101,9 +105,9 @@ static void pop(struct vu_state *s, u8 reg)
 	struct vu_value value = load(s, s->reg[VU_RSP]);
 
 	forget(s, s->reg[VU_RSP]);
-	set(s, VU_RSP, plus(s->reg[VU_RSP], 8));
+	s->reg[VU_RSP] = plus(s->reg[VU_RSP], 8);
 	if (reg != VU_NO_REG)
-		set(s, reg, value);
+		s->reg[reg] = value;
 }
 
 static struct vu_value address(const struct vu_state *s, const struct vu_insn *insn)
@@ -145,7 +149,7 @@ static bool run_stack_op(struct vu_state *s, const struct vu_insn *insn)
 		pop(s, insn->rm);
 		return true;
 	case 0xc9: /* leave */
-		set(s, VU_RSP, s->reg[VU_RBP]);
+		s->reg[VU_RSP] = s->reg[VU_RBP];
 		pop(s, VU_RBP);
 		return true;
 	}
@@ -157,23 +161,23 @@ static bool run_wide_op(struct vu_state *s, const struct vu_insn *insn)
 	switch (insn->opcode) {
 	case 0x89: /* mov from a register */
 		if (insn->rm != VU_NO_REG)
-			set(s, insn->rm, s->reg[insn->reg]);
+			s->reg[insn->rm] = s->reg[insn->reg];
 		else if (is_worth_storing(&s->reg[insn->reg]))
 			store(s, address(s, insn), s->reg[insn->reg]);
 		else
 			forget(s, address(s, insn));
 		return true;
 	case 0x8b: /* mov to a register */
-		set(s, insn->reg, operand(s, insn));
+		s->reg[insn->reg] = operand(s, insn);
 		return true;
 	case 0x8d: /* lea */
-		set(s, insn->reg, address(s, insn));
+		s->reg[insn->reg] = address(s, insn);
 		return true;
 	case 0x81: /* add or sub of a constant */
 	case 0x83:
 		if (insn->rm == VU_NO_REG || (insn->digit != 0 && insn->digit != 5))
 			return false;
-		set(s, insn->rm, plus(s->reg[insn->rm], insn->digit ? -insn->imm : insn->imm));
+		s->reg[insn->rm] = plus(s->reg[insn->rm], insn->digit ? -insn->imm : insn->imm);
 		return true;
 	}
 	return false;
@@ -186,11 +190,16 @@ void vu_emulate(struct vu_state *s, const struct vu_insn *insn)
 		clobber(s, (u16)CALLER_SAVED);
 	else if (!run_stack_op(s, insn) && !(insn->wide && run_wide_op(s, insn)))
 		clobber(s, insn->writes);
+	if (s->reg[VU_RSP].base == VU_UNKNOWN)
+		rename_sp(s, insn);
 }
 
-/* Make the state in which each register stands for itself. */
-void vu_state_init(struct vu_state *s)
+/* Make the state in which each register stands for itself; @regs has their values, or is NULL. */
+void vu_state_init(struct vu_state *s, const struct vu_regs *regs)
 {
+	u64 height = regs && (regs->known & BIT(VU_RBP)) ? regs->r[VU_RBP] - regs->r[VU_RSP] : ~0UL;
+
+	s->rbp_height = height <= 8UL * VU_MAX_STORES ? (s32)height : -1;
 	for (int reg = 0; reg < VU_RIP; reg++)
 		s->reg[reg] = (struct vu_value){ .base = reg };
 	s->nr_stores = 0;

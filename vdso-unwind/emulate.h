@@ -10,8 +10,11 @@
 #include "insn.h"
 #include "row.h"
 
-/* Values of vu_value::base that are not registers */
-#define VU_MOVED_SP 0xfe /* %rsp after it was aligned, or moved by a variable */
+/*
+ * Values of vu_value::base that are not registers.  Those from VU_MOVED_SP up
+ * each stand for %rsp after one instruction aligned it or moved it by a variable.
+ */
+#define VU_MOVED_SP 32
 #define VU_UNKNOWN 0xff
 
 #define VU_MAX_STORES 12
@@ -39,10 +42,19 @@ struct vu_store {
 	u8 base;
 };
 
+/**
+ * struct vu_state - the registers and the stack at one point of a path
+ * @reg: the registers
+ * @store: the words that are known to have changed
+ * @nr_stores: their number
+ * @rbp_height: how far above %rsp %rbp was at the start, or -1; in a prologue,
+ *		what is pushed through the one is later popped through the other
+ */
 struct vu_state {
 	struct vu_value reg[VU_RIP];
 	struct vu_store store[VU_MAX_STORES];
 	unsigned int nr_stores;
+	s32 rbp_height;
 };
 
 static inline bool vu_value_equal(const struct vu_value *a, const struct vu_value *b)
@@ -51,7 +63,7 @@ static inline bool vu_value_equal(const struct vu_value *a, const struct vu_valu
 	       a->base == b->base && a->loads == b->loads;
 }
 
-void vu_state_init(struct vu_state *s);
+void vu_state_init(struct vu_state *s, const struct vu_regs *regs);
 void vu_state_merge(struct vu_state *s, const struct vu_state *other);
 void vu_emulate(struct vu_state *s, const struct vu_insn *insn);
 bool vu_row_from_return(const struct vu_state *s, struct vu_row *row);

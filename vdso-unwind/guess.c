@@ -55,7 +55,8 @@ static bool from_prologue(struct vu_walk *w, s32 reserve, struct vu_row *row)
 {
 	u64 ip = w->regs.r[VU_RIP];
 
-	for (u64 at = ip - 1; ip - at <= VU_MAX_PROLOGUE_DISTANCE && w->fuel > reserve; at--) {
+	for (u64 at = vu_frame_pc(ip, w->regs.interrupted);
+	     ip - at <= VU_MAX_PROLOGUE_DISTANCE && w->fuel > reserve; at--) {
 		if (!vu_code_region(w, at) || !vu_spend(w))
 			break;
 		if (vu_may_be_prologue(w, at) && vu_trace_from_entry(w, at, row) == VU_FOUND_ROW)

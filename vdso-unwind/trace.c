@@ -280,7 +280,7 @@ static noinline enum vu_finding search(struct vu_walk *w, u64 pc, bool to_return
 	t.nr_seen = 0;
 	__builtin_memset(t.users, 0, sizeof(t.users));
 	__builtin_memset(t.seen, 0, sizeof(t.seen));
-	vu_state_init(&t.now);
+	vu_state_init(&t.now, to_return ? &w->regs : NULL);
 	/* The call before a return address may be one that never returns. */
 	t.at = (struct path){ .pc = pc,
 			      .doubt = to_return && !w->regs.interrupted ? DOUBT_CALL : 0 };
