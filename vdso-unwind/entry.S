@@ -20,4 +20,25 @@ vu_image_trap:
 	ret
 	.size	vu_image_trap, . - vu_image_trap
 
+/* Even freestanding, a compiler may call these to copy and clear structures. */
+	.globl	memcpy, memset
+	.hidden	memcpy, memset
+	.type	memcpy, @function
+memcpy:
+	movq	%rdi, %rax
+	movq	%rdx, %rcx
+	rep movsb
+	ret
+	.size	memcpy, . - memcpy
+
+	.type	memset, @function
+memset:
+	movq	%rdi, %r8
+	movl	%esi, %eax
+	movq	%rdx, %rcx
+	rep stosb
+	movq	%r8, %rax
+	ret
+	.size	memset, . - memset
+
 	.section .note.GNU-stack, "", @progbits
