@@ -2,11 +2,11 @@
 # Unit tests of the walker, run natively under ASan and UBSan.
 
 walker-sources := $(addprefix vdso-unwind/,$(vu-walker))
-host-sources := selftests/unit/host.c selftests/unit/host_live.c
 host-cflags := -DVU_HOST_LOADS -iquote selftests/unit -iquote userspace/lib
 sanitizers := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-unit-objects := $(patsubst %.c,$(B)/obj/unit/%.o,$(walker-sources) $(wildcard selftests/unit/*.c))
+unit-objects := $(patsubst %.c,$(B)/obj/unit/%.o,$(walker-sources) $(wildcard selftests/unit/*.c) \
+	userspace/lib/debuginfo.c userspace/lib/table.c)
 unit-cflags := $(host-cflags) -DIMAGE='"$(B)/unit/image.so"'
 
 $(B)/obj/unit/%.o: %.c
@@ -19,7 +19,7 @@ $(B)/unit/image.so: $(wildcard vdso-unwind/*)
 
 $(B)/unit/unit: $(unit-objects)
 	@mkdir -p $(@D)
-	$(CC) $(sanitizers) $(LDFLAGS) -o $@ $^ $$(pkg-config --libs check)
+	$(CC) $(sanitizers) $(LDFLAGS) -o $@ $^ $$(pkg-config --libs check) -ldw -lelf -llzma
 
 .PHONY: test-unit
 test-unit: $(B)/unit/unit $(B)/unit/image.so

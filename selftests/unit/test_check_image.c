@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* check-image.sh must refuse each thing that an image may not have. */
+/* What an image may not have, and whether check-image.sh refuses it. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "unit.h"
 
@@ -37,4 +38,18 @@ TEST_EACH(image_is_checked, ARRAY_SIZE(images))
 	output[fread(output, 1, sizeof(output) - 1, pipe)] = 0;
 	ck_assert_msg(!pclose(pipe) == !images[_i].complaint, "%s", output);
 	ck_assert_msg(strstr(output, images[_i].complaint ?: ""), "%s", output);
+}
+
+TEST(deepest_calls_fit_the_stack_of_a_slot)
+{
+	FILE *pipe = popen("objdump -d --no-show-raw-insn " IMAGE
+			   " | awk -f selftests/unit/stack-use.awk",
+			   "r");
+	char output[32];
+	u64 bytes;
+
+	ck_assert(pipe && fgets(output, sizeof(output), pipe) && !pclose(pipe));
+	bytes = strtoul(output, NULL, 10);
+	ck_assert_msg(bytes > 1000 && bytes <= VU_SLOT_OFFSET - VU_PAGE_SIZE, "it needs %s",
+		      output);
 }
