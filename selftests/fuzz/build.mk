@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-2.0
+# make fuzz [FUZZERS=...] [FUZZ_SECONDS=...]: run each fuzzer in turn.
+
+FUZZERS ?= object formats walk compiler
+FUZZ_SECONDS ?= 600
+FUZZ_CC ?= clang
+
+fuzz-objects := $(patsubst %.c,$(B)/obj/fuzz/%.o,$(addprefix vdso-unwind/,$(vu-walker)) \
+	selftests/unit/host.c selftests/unit/host_live.c userspace/lib/debuginfo.c userspace/lib/table.c)
+
+# The host is not what is being explored, and its comparisons would drown the walker's.
+$(B)/obj/fuzz/%.o: %.c
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(vu-cflags) -Wno-missing-field-initializers $(host-cflags) $(sanitizers) \
+		$(if $(filter selftests/unit/%,$<),,-fsanitize=fuzzer-no-link) -c -o $@ $<
+
+$(B)/fuzz/fuzz-%: $(B)/obj/fuzz/selftests/fuzz/%.o $(fuzz-objects)
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(sanitizers) -fsanitize=fuzzer -o $@ $^ -ldw -lelf -llzma
+
+$(B)/fuzz/write_table: $(addprefix $(B)/obj/oracle/,selftests/fuzz/write_table.o \
+	userspace/lib/debuginfo.o userspace/lib/table.o)
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) -o $@ $^ -ldw -lelf -llzma
+
+.PHONY: fuzz fuzzers
+
+fuzzers: $(addprefix $(B)/fuzz/fuzz-,$(FUZZERS)) $(B)/fuzz/write_table stacks-programs
+	selftests/fuzz/seed.sh $(B)
+
+fuzz:
+	@selftests/vm/setup.sh selftests/fuzz/packages selftests/stacks/packages
+	+@$(MAKE) -s fuzzers
+	for name in $(FUZZERS); do \
+		$(B)/fuzz/fuzz-$$name -max_total_time=$(FUZZ_SECONDS) -max_len=32768 -timeout=30 \
+			-artifact_prefix=$(B)/fuzz/$$name- $(B)/fuzz/corpus/$$name || exit 1; \
+	done

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0
+/* An ELF file: its headers, notes and sections, .eh_frame and its index, CFI and expressions. */
+#include "fuzz.h"
+#include "rule.h"
+
+#define LOOKUPS 24
+
+static void check_packing(const struct vu_row *row)
+{
+	u64 rule = vu_rule_pack(row);
+	struct vu_row back;
+
+	if (vu_rule_kind(rule) != VU_KIND_FRAME)
+		return;
+	vu_rule_unpack(rule, &back);
+	if (back.cfa_reg != row->cfa_reg || back.cfa_arg != row->cfa_arg ||
+	    memcmp(back.how, row->how, sizeof(back.how)) != 0)
+		abort();
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	struct vu_walk w;
+
+	host_reset();
+	if (size % 2)
+		map_object(data, size)->region.flags &= ~VU_REGION_FILE;
+	else
+		map_object(data, size);
+	begin(&w);
+	for (size_t i = 0; i < LOOKUPS; i++) {
+		struct vu_row row;
+
+		if (vu_row_find(&w, BASE + size * i / LOOKUPS, &row))
+			continue;
+		check_packing(&row);
+		apply(&w, &row);
+	}
+	return 0;
+}

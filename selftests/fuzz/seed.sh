@@ -1,0 +1,45 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Give each fuzzer sound inputs to start from.
+#
+# Usage: seed.sh BUILD-DIRECTORY
+set -euo pipefail
+
+build=$1
+corpus=$build/fuzz/corpus
+mkdir -p "$corpus"/{compiler,formats,object,walk}
+
+# library OUTPUT FLAG...: a small one, whose addresses are its offsets
+library()
+{
+	cc -O2 -D_GNU_SOURCE -fPIC -shared -nostdlib -o "$@" selftests/stacks/kinds.c \
+		-Wl,-z,noseparate-code,-z,norelro,--build-id,-x
+}
+
+debug_frame=(-fno-asynchronous-unwind-tables -g1)
+library "$corpus/object/plain" -s
+library "$corpus/object/no-header" -s -Wl,--no-eh-frame-hdr
+library "$corpus/object/bare" -s -fno-asynchronous-unwind-tables
+# A search table that is omitted leaves .eh_frame unsized, and so indexed.
+cp "$corpus/object/plain" "$corpus/object/no-table"
+header=$(readelf -lW "$corpus/object/plain" | awk '/GNU_EH_FRAME/ { print $2 }')
+printf '\377\377' | dd of="$corpus/object/no-table" bs=1 seek=$((header + 2)) conv=notrunc status=none
+cp "$corpus"/object/{plain,bare} "$corpus/walk"
+for program in kinds-musl-stat kinds-bare; do
+	objcopy -O binary -j .text "$build/bin/$program" "$corpus/walk/$program"
+done
+
+plain=$corpus/compiler/plain
+library "$plain" "${debug_frame[@]}"
+objcopy --compress-debug-sections=zlib-gabi "$plain" "$plain-zlib"
+objcopy --compress-debug-sections=zlib-gnu "$plain" "$plain-zdebug"
+objcopy --only-keep-debug "$plain" "$plain-debug"
+xz -0 --check=none -c "$plain-debug" >"$build/fuzz/mini.xz"
+objcopy -S --add-gnu-debuglink="$plain-debug" --add-section .gnu_debugdata="$build/fuzz/mini.xz" \
+	"$plain" "$plain-mini"
+
+"$build/fuzz/write_table" "$plain" >"$corpus/formats/table"
+printf '\x0b\x77\x08\x80\x00\x3f\x1a\x3b\x2a\x33\x24\x22' >"$corpus/formats/expression"
+for program in "$build"/bin/kinds-sframe?; do
+	objcopy -O binary -j .sframe "$program" "$corpus/formats/${program##*-}"
+done
