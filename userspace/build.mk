@@ -2,12 +2,15 @@
 # libvunwind, and the command, which links it statically to run from the tree.
 
 vu-lib-objects := $(patsubst %.c,$(B)/obj/%.o,$(wildcard userspace/lib/*.c))
+vu-remote-objects := $(patsubst %.c,$(B)/obj/remote/%.o,$(vu-walker))
 vu-cmd-objects := $(patsubst %.c,$(B)/obj/%.o,$(wildcard userspace/cmd/*.c))
-vu-lib-libs := -ldw -lelf -llzma -pthread
+vu-lib-libs := -ldw -lelf -llzma -ltracefs -pthread
+vu-tracefs-cflags := $(shell pkg-config --cflags libtracefs 2>/dev/null)
 vu-soname := libvunwind.so.0
 
 vu-user-cflags = $(vu-cflags) -Iuserspace/include -DVU_VERSION='"$(vu-version)"' \
-		 -fPIC -fvisibility=hidden
+		 -DVU_HOST_LOADS -fPIC -fvisibility=hidden \
+		 $(patsubst -I%,-isystem %,$(vu-tracefs-cflags))
 
 all: $(B)/libvunwind.so
 
@@ -15,11 +18,16 @@ $(vu-lib-objects) $(vu-cmd-objects): $(B)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(vu-user-cflags) -c -o $@ $<
 
-$(B)/libvunwind.a: $(vu-lib-objects)
+# The walker, for stacks in other processes
+$(vu-remote-objects): $(B)/obj/remote/%.o: vdso-unwind/%.c
+	@mkdir -p $(@D)
+	$(CC) $(vu-user-cflags) -fno-strict-aliasing -c -o $@ $<
+
+$(B)/libvunwind.a: $(vu-lib-objects) $(vu-remote-objects)
 	@rm -f $@
 	$(AR) rcs $@ $^
 
-$(B)/$(vu-soname): $(vu-lib-objects) userspace/lib/libvunwind.map
+$(B)/$(vu-soname): $(vu-lib-objects) $(vu-remote-objects) userspace/lib/libvunwind.map
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) $(vu-lib-libs) \
 		-Wl,--no-undefined,-soname,$(vu-soname),--version-script,$(filter %.map,$^)
 
@@ -28,3 +36,14 @@ $(B)/libvunwind.so: $(B)/$(vu-soname)
 
 vunwind: $(vu-cmd-objects) $(B)/libvunwind.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(vu-lib-libs)
+
+# The examples are built as any other program would be, for the guest to run.
+vu-examples := $(patsubst userspace/examples/%.c,$(B)/bin/example-%, \
+	$(wildcard userspace/examples/*.c))
+
+$(vu-examples): $(B)/bin/example-%: userspace/examples/%.c $(B)/libvunwind.so
+	@mkdir -p $(@D)
+	$(CC) -Wall -Wextra $(if $(WERROR),-Werror) $(CFLAGS) -Iuserspace/include -o $@ $< \
+		$(LDFLAGS) -L$(B) -lvunwind -Wl,-rpath,'$$ORIGIN/..'
+
+guest-programs: $(vu-examples)

@@ -141,7 +141,7 @@ int supervise(const struct request *request)
 	if (!request->has_target) {
 		opts.pids = &run.child.pid;
 		opts.nr_pids = 1;
-		opts.on_exec = true;
+		opts.flags |= VUNWIND_RECORD_ON_EXEC;
 	}
 	raise_file_limit();
 	status = catch_signals(&run);

@@ -82,8 +82,150 @@ VUNWIND_API int vunwind_drain(struct vunwind *vu);
 /* Count what became of the adopted events' samples.  Set @stats->size first. */
 VUNWIND_API int vunwind_get_stats(struct vunwind *vu, struct vunwind_stats *stats);
 
+/**
+ * struct vunwind_primed - what priming has done; the calls add to it
+ * @size: the size of this structure
+ * @files: the ELF files that were looked at
+ * @failures: those of a process that could not be used; each got a warning
+ * @tables: the tables that were supplied
+ * @table_bytes: their size
+ * @resident_bytes: the size of the unwind data that was brought into memory
+ */
+struct vunwind_primed {
+	size_t size;
+	uint64_t files;
+	uint64_t failures;
+	uint64_t tables;
+	uint64_t table_bytes;
+	uint64_t resident_bytes;
+};
+
+/*
+ * Supply the table for a file, or for each file of a process, until the module
+ * is unloaded; and bring their other unwind data into memory.
+ */
+VUNWIND_API int vunwind_prime_file(struct vunwind *vu, const char *path,
+				   struct vunwind_primed *primed);
+VUNWIND_API int vunwind_prime_process(struct vunwind *vu, pid_t pid, struct vunwind_primed *primed);
+
+/**
+ * struct vunwind_stack - one call chain; the caller sets the first three members
+ * @size: the size of this structure
+ * @frames: receives the current instruction, then the return addresses
+ * @max_frames: the room in @frames, from 1 to VUNWIND_MAX_FRAMES
+ * @nr: receives the number of frames
+ * @time: receives when the walk ended, in nanoseconds of CLOCK_MONOTONIC
+ * @verdict: receives an enum vunwind_verdict
+ * @reserved: receives 0
+ */
+struct vunwind_stack {
+	size_t size;
+	uint64_t *frames;
+	uint32_t max_frames;
+	uint32_t nr;
+	uint64_t time;
+	uint32_t verdict;
+	uint32_t reserved;
+};
+
+/* A view of one thread's latest chain.  It starts no walk: that takes an adopted event. */
+struct vunwind_watcher;
+
+VUNWIND_API int vunwind_watcher_open(struct vunwind_watcher **watcher, struct vunwind *vu,
+				     pid_t tid, uint32_t max_frames);
+
+/* A descriptor that polls ready when vunwind_watcher_next() would not wait. */
+VUNWIND_API int vunwind_watcher_fd(const struct vunwind_watcher *watcher);
+
+/**
+ * vunwind_watcher_next() - get the latest chain, once there is a new one
+ * @watcher: the watcher
+ * @stack: receives it
+ * @timeout_ms: how long to wait; -1 for ever
+ *
+ * Return: 1; 0 if the time ran out; -ESRCH once the thread has ended or called
+ * exec; or another negative errno, such as -EINTR.
+ */
+VUNWIND_API int vunwind_watcher_next(struct vunwind_watcher *watcher, struct vunwind_stack *stack,
+				     int timeout_ms);
+VUNWIND_API void vunwind_watcher_close(struct vunwind_watcher *watcher);
+
+/* A running process, whose stacks can be looked at.  Close it before its connection. */
+struct vunwind_process;
+
+VUNWIND_API int vunwind_process_open(struct vunwind_process **process, struct vunwind *vu,
+				     pid_t pid);
+
+/**
+ * struct vunwind_thread - a thread of a process
+ * @size: the size of this structure
+ * @tid: its number
+ * @name: its name
+ * @state: the letter that ps shows for it
+ * @reserved: 0
+ */
+struct vunwind_thread {
+	size_t size;
+	pid_t tid;
+	char name[16];
+	char state;
+	char reserved[3];
+};
+
+/**
+ * vunwind_process_next_thread() - go through the threads of a process
+ * @process: the process
+ * @thread: with its size set; receives the next.  If its tid is 0, the threads
+ *	are listed anew
+ *
+ * Return: false after the last.
+ */
+VUNWIND_API bool vunwind_process_next_thread(struct vunwind_process *process,
+					     struct vunwind_thread *thread);
+
+/**
+ * vunwind_process_stack() - get the stack that a thread has now
+ * @process: the thread's process
+ * @tid: the thread
+ * @stack: receives it
+ *
+ * A thread that is asleep is neither woken nor stopped.  One that is running
+ * walks its own stack, which takes the right to open a perf event on it.
+ *
+ * Return: 0; -ESRCH if the thread has ended; -EPERM without the right to ptrace
+ * it; or another negative errno.
+ */
+VUNWIND_API int vunwind_process_stack(struct vunwind_process *process, pid_t tid,
+				      struct vunwind_stack *stack);
+
+/**
+ * struct vunwind_symbol - what is at an address; valid until the process is next used
+ * @size: the size of this structure
+ * @name: the function, not demangled; or NULL
+ * @file: the file, or NULL
+ * @offset: the distance from the start of the function, or else of the file
+ */
+struct vunwind_symbol {
+	size_t size;
+	const char *name;
+	const char *file;
+	uint64_t offset;
+};
+
+/* Name an address.  Subtract 1 from a return address first.  Set @symbol->size. */
+VUNWIND_API void vunwind_process_symbol(struct vunwind_process *process, uint64_t address,
+					struct vunwind_symbol *symbol);
+VUNWIND_API void vunwind_process_close(struct vunwind_process *process);
+
 #define VUNWIND_DEFAULT_FREQUENCY 999
 #define VUNWIND_DEFAULT_FRAMES 1024
+
+/* The processes are about to call exec; begin when they do. */
+#define VUNWIND_RECORD_ON_EXEC (1ULL << 0)
+/* Add the event offcpu-time: a sample for each wait, whose period is its length in ns. */
+#define VUNWIND_RECORD_OFF_CPU (1ULL << 1)
+/* Write no file: the chains are for the tracepoint vunwind:stack and for watchers. */
+#define VUNWIND_RECORD_ARM (1ULL << 2)
 
 /**
  * struct vunwind_record_opts - what to record, and where
@@ -103,7 +245,8 @@ VUNWIND_API int vunwind_get_stats(struct vunwind *vu, struct vunwind_stats *stat
  * @command_line: what to put in the file's header, then NULL
  * @max_frames: the most user frames in a chain
  * @ring_pages: the size of each CPU's ring, a power of two
- * @on_exec: if not 0, @pids are about to call exec; begin when they do
+ * @flags: VUNWIND_RECORD_*
+ * @executable: a file whose table is to be ready before recording starts
  *
  * With no @pids and no @tids, every task is recorded.
  */
@@ -123,13 +266,14 @@ struct vunwind_record_opts {
 	const char *const *command_line;
 	uint32_t max_frames;
 	uint32_t ring_pages;
-	uint64_t on_exec;
+	uint64_t flags;
+	const char *executable;
 };
 
 /**
  * struct vunwind_summary - what a recording came to
  * @size: the size of this structure
- * @samples: the samples in the file
+ * @samples: the samples in the file, or that were taken for the tracepoint
  * @bytes: the size of the file
  * @lost: records that found their ring full, and samples that found no ring
  * @throttles: how often the kernel stopped an event for coming too fast

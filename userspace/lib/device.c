@@ -66,6 +66,8 @@ int vu_ioctl_failed(int errnum, const char *action)
 		why = "the module's self-test has not passed: see dmesg";
 	else if (errnum == ESRCH)
 		why = "the task has ended";
+	else if (errnum == EDQUOT)
+		why = "this user's share of the module's memory is used up: raise max_user_kb";
 	else if (errnum == EPERM)
 		why = "that takes the right to ptrace the target: run as root, or see kernel.yama.ptrace_scope";
 	return vu_fail(errnum, "cannot %s: %s", action, why);

@@ -9,5 +9,6 @@ struct vunwind {
 };
 
 int vu_ioctl_failed(int errnum, const char *action);
+int vu_copy_stack(struct vunwind_stack *to, const struct vunwind_stack *from);
 
 #endif /* VU_LIB_DEVICE_H */

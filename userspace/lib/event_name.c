@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The names of events, in perf's syntax. */
-#include "event.h"
+#include "tracepoint.h"
 
 #define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
 #define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
@@ -48,24 +48,91 @@ static bool parse_generic(struct perf_event_attr *attr, const char *name)
 	return false;
 }
 
-/* Cut ":u", ":k", ":pp" and the like off the end of @name. */
+/* Take the one of @words that @name starts with off it, and return its index, or -1. */
+static int take_word(const char **name, const char *const *words, int nr)
+{
+	for (int i = 0; i < nr; i++) {
+		if (!strncmp(*name, words[i], strlen(words[i]))) {
+			*name += strlen(words[i]);
+			return i;
+		}
+	}
+	return -1;
+}
+
+/* Such as L1-dcache-loads or LLC-store-misses */
+static bool parse_cache(struct perf_event_attr *attr, const char *name)
+{
+	/* In the order of enum perf_hw_cache_id and enum perf_hw_cache_op_id */
+	static const char *const caches[] = { "L1-dcache-", "L1-icache-", "LLC-", "dTLB-",
+					      "iTLB-",	    "branch-",	  "node-" };
+	static const char *const operations[] = { "load", "store", "prefetch" };
+	int cache = take_word(&name, caches, ARRAY_SIZE(caches));
+	int operation = take_word(&name, operations, ARRAY_SIZE(operations));
+	bool misses = !strcmp(name, "-misses");
+	const char *plural = operation == PERF_COUNT_HW_CACHE_OP_PREFETCH ? "es" : "s";
+
+	if (cache < 0 || operation < 0 || (!misses && strcmp(name, plural)))
+		return false;
+	attr->type = PERF_TYPE_HW_CACHE;
+	attr->config = cache | operation << 8 | misses << 16;
+	return true;
+}
+
+/* Such as r003c */
+static bool parse_raw(struct perf_event_attr *attr, const char *name)
+{
+	size_t digits = name[0] == 'r' ? strspn(name + 1, "0123456789abcdefABCDEF") : 0;
+
+	if (!digits || digits > 2 * sizeof(attr->config) || name[1 + digits])
+		return false;
+	attr->type = PERF_TYPE_RAW;
+	attr->config = strtoull(name + 1, NULL, 16);
+	return true;
+}
+
+/* Cut "u", "k", "pp" and the like off the end of @name, after a colon or a PMU's terms. */
 static void parse_modifiers(struct vu_event *event, char *name)
 {
-	char *colon = strrchr(name, ':');
+	char *start = name + strlen(name);
 	int precision = 0;
 
-	if (!colon || !colon[1] || colon[1 + strspn(colon + 1, "ukp")])
+	while (start > name && strchr("ukp", start[-1]))
+		start--;
+	if (start == name || !*start || !strchr(":/", start[-1]))
 		return;
-	event->levels_chosen = strpbrk(colon, "uk");
+	event->levels_chosen = strpbrk(start, "uk");
 	if (event->levels_chosen) {
-		event->attr.exclude_user = !strchr(colon, 'u');
-		event->attr.exclude_kernel = !strchr(colon, 'k');
+		event->attr.exclude_user = !strchr(start, 'u');
+		event->attr.exclude_kernel = !strchr(start, 'k');
 		event->attr.exclude_hv = 1;
 	}
-	for (const char *c = colon; *c; c++)
+	for (const char *c = start; *c; c++)
 		precision += *c == 'p';
 	event->attr.precise_ip = precision < 3 ? precision : 3;
-	*colon = '\0';
+	start[start[-1] == ':' ? -1 : 0] = '\0';
+}
+
+/* @name is used up. */
+static int parse(struct vu_event *event, char *name)
+{
+	struct perf_event_attr *attr = &event->attr;
+	const char *system;
+
+	if (vu_is_probe(name))
+		return vu_probe_parse(event, name);
+	if (!strncmp(name, "mem:", 4))
+		return vu_fail(EOPNOTSUPP, "the samples of breakpoint '%s' cannot be deferred: %s",
+			       name, "use a uprobe, or perf record");
+	parse_modifiers(event, name);
+	if (parse_generic(attr, name) || parse_cache(attr, name) || parse_raw(attr, name))
+		return 0;
+	if (strchr(name, '/'))
+		return vu_pmu_parse(event, name);
+	system = strsep(&name, ":");
+	if (name)
+		return vu_tracepoint_parse(event, system, name);
+	return vu_fail(ENOENT, "unknown event '%s': see 'perf list' for names", event->name);
 }
 
 /**
@@ -77,17 +144,11 @@ static void parse_modifiers(struct vu_event *event, char *name)
  */
 int vu_event_parse(struct vu_event *event, const char *name)
 {
-	char *base = strdup(name);
-	int err = 0;
+	char *copy = strdup(name);
+	int err;
 
 	event->name = strdup(name);
-	if (!base || !event->name) {
-		free(base);
-		return vu_no_memory();
-	}
-	parse_modifiers(event, base);
-	if (!parse_generic(&event->attr, base))
-		err = vu_fail(ENOENT, "unknown event '%s': see 'perf list' for names", name);
-	free(base);
+	err = copy && event->name ? parse(event, copy) : vu_no_memory();
+	free(copy);
 	return err;
 }

@@ -1,23 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The executable files that a recording meets.  Each is read once, soon after
- * it is first mapped, since it may be gone by the end; and on a thread of its
- * own, since a slow disk must not keep the rings waiting.
+ * The executable files that a recording meets.  Each is read once, for its
+ * build id and for a table, as soon as it is mapped; and on a thread of its
+ * own, since a slow disk or a large table must not keep the rings waiting.
  */
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <pthread.h>
 #include <search.h>
 #include <signal.h>
-#include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "abi.h"
 #include "files.h"
 #include "perf_file.h"
+#include "supply.h"
+#include "symbols.h"
 
 /* Bounds the memory of a long recording. */
 #define MAX_FILES 65536
@@ -32,6 +31,8 @@ struct file {
 
 /**
  * struct vu_files - the files, in the order in which they were met
+ * @vu: where tables go
+ * @builds: one file for each build id, for tsearch(); only the thread uses it
  * @tree: all of them, for tsearch(); only the owner uses it
  * @nr: their number; likewise
  * @first: all of them, as a list
@@ -43,6 +44,8 @@ struct file {
  * @thread: reads them
  */
 struct vu_files {
+	struct vunwind *vu;
+	void *builds;
 	void *tree;
 	size_t nr;
 	struct file *first;
@@ -54,61 +57,6 @@ struct vu_files {
 	bool stopping;
 	pthread_t thread;
 };
-
-/*
- * A path can have been given to anything since, so look before opening it.
- * The device is not compared: stat() has its own idea on btrfs and overlayfs.
- */
-static int open_if_same(const char *path, const struct vu_mapping *map, bool trusted)
-{
-	int handle = open(path, O_PATH | O_CLOEXEC), fd = -1;
-	struct stat st;
-	char link[32];
-
-	if (handle < 0)
-		return -1;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-	if (!fstat(handle, &st) && S_ISREG(st.st_mode) && (trusted || st.st_ino == map->inode))
-		fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	close(handle);
-	return fd;
-}
-
-static bool is_link_to(const char *link, const char *name)
-{
-	char target[PATH_MAX];
-	ssize_t len = readlink(link, target, sizeof(target));
-
-	return len == (ssize_t)strlen(name) && !memcmp(target, name, len);
-}
-
-/**
- * vu_mapping_open() - open the very file that a process has or had mapped
- * @map: the mapping
- *
- * Return: a descriptor, or -1 if the file is gone or out of reach.
- */
-int vu_mapping_open(const struct vu_mapping *map)
-{
-	char path[PATH_MAX + 64];
-	int fd;
-
-	snprintf(path, sizeof(path), "/proc/%d/root%s", map->pid, map->name);
-	fd = open_if_same(path, map, false);
-	if (fd < 0)
-		fd = open_if_same(map->name, map, false);
-	if (fd < 0) {
-		/* This finds a deleted file too, but takes privilege. */
-		snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, map->pid,
-			 map->start, map->end);
-		fd = open_if_same(path, map, is_link_to(path, map->name));
-	}
-	if (fd < 0) {
-		snprintf(path, sizeof(path), "/proc/%d/exe", map->pid);
-		fd = open_if_same(path, map, is_link_to(path, map->name));
-	}
-	return fd;
-}
 
 static void read_build_id(struct file *file, int fd)
 {
@@ -123,13 +71,39 @@ static void read_build_id(struct file *file, int fd)
 	elf_end(elf);
 }
 
-static void read_file(struct file *file)
+static int compare_builds(const void *left, const void *right)
+{
+	const struct file *a = left, *b = right;
+
+	return memcmp(a->build_id, b->build_id, sizeof(a->build_id));
+}
+
+/* A table is found by build id, so copies of a file share one, and one warning. */
+static void supply(struct vu_files *files, struct file *file, int fd)
+{
+	long ret;
+
+	if (file->build_id_size && tfind(file, &files->builds, compare_builds))
+		return;
+	ret = vu_supply(files->vu, &file->map, fd, 0);
+	if (ret < 0)
+		vu_warn("%s", vunwind_error());
+	/* Another copy may not have been stripped. */
+	if (ret && file->build_id_size)
+		tsearch(file, &files->builds, compare_builds);
+}
+
+static void read_file(struct vu_files *files, struct file *file)
 {
 	int fd = vu_mapping_open(&file->map);
 
 	if (fd < 0)
 		return;
-	read_build_id(file, fd);
+	/* Generated code can be in a file too. */
+	if (vu_is_elf(fd)) {
+		read_build_id(file, fd);
+		supply(files, file, fd);
+	}
 	close(fd);
 }
 
@@ -146,7 +120,7 @@ static void *read_files(void *arg)
 			continue;
 		}
 		pthread_mutex_unlock(&files->lock);
-		read_file(file);
+		read_file(files, file);
 		pthread_mutex_lock(&files->lock);
 		files->unread = &file->next;
 		pthread_cond_broadcast(&files->changed);
@@ -155,7 +129,8 @@ static void *read_files(void *arg)
 	return NULL;
 }
 
-int vu_files_create(struct vu_files **result)
+/* The tables last as long as @vu, which must outlive the result. */
+int vu_files_create(struct vu_files **result, struct vunwind *vu)
 {
 	struct vu_files *files = calloc(1, sizeof(*files));
 	sigset_t all, old;
@@ -164,6 +139,7 @@ int vu_files_create(struct vu_files **result)
 	if (!files)
 		return vu_no_memory();
 	elf_version(EV_CURRENT);
+	files->vu = vu;
 	pthread_mutex_init(&files->lock, NULL);
 	pthread_cond_init(&files->changed, NULL);
 	files->end = &files->first;
@@ -192,7 +168,7 @@ static int compare_files(const void *left, const void *right)
 }
 
 /* Have the file of a mapping read, unless it has been.  Does not wait. */
-void vu_files_note(struct vu_files *files, const struct vu_mapping *map)
+static void note(struct vu_files *files, const struct vu_mapping *map)
 {
 	size_t size = strlen(map->name) + 1;
 	struct file *file;
@@ -219,6 +195,54 @@ void vu_files_note(struct vu_files *files, const struct vu_mapping *map)
 	pthread_mutex_unlock(&files->lock);
 }
 
+/* Likewise for a PERF_RECORD_MMAP2. */
+void vu_files_note_record(struct vu_files *files, const struct vu_mmap2_record *record)
+{
+	struct vu_mapping map = {
+		.pid = record->tid,
+		.start = record->start,
+		.end = record->start + record->size,
+		.major = record->major,
+		.minor = record->minor,
+		.inode = record->inode,
+		.name = record->name,
+	};
+
+	note(files, &map);
+}
+
+static int note_if_code(const struct vu_mapping *map, void *files)
+{
+	if (map->prot & PROT_EXEC)
+		note(files, map);
+	return 0;
+}
+
+/* Likewise for the code that a process has now. */
+void vu_files_note_process(struct vu_files *files, pid_t pid)
+{
+	vu_proc_maps(pid, note_if_code, files);
+}
+
+/* Likewise for a file that is not mapped yet. */
+void vu_files_note_path(struct vu_files *files, const char *path)
+{
+	char *name = realpath(path, NULL);
+	struct stat st;
+
+	if (name && !stat(name, &st)) {
+		struct vu_mapping map = {
+			.major = major(st.st_dev),
+			.minor = minor(st.st_dev),
+			.inode = st.st_ino,
+			.name = name,
+		};
+
+		note(files, &map);
+	}
+	free(name);
+}
+
 /* Wait until all files so far have been read. */
 void vu_files_wait(struct vu_files *files)
 {
@@ -237,6 +261,10 @@ void vu_files_build_ids(struct vu_files *files, struct vu_buf *feature)
 					false);
 }
 
+static void keep(void *file __maybe_unused)
+{
+}
+
 void vu_files_destroy(struct vu_files *files)
 {
 	if (!files)
@@ -246,6 +274,7 @@ void vu_files_destroy(struct vu_files *files)
 	pthread_cond_broadcast(&files->changed);
 	pthread_mutex_unlock(&files->lock);
 	pthread_join(files->thread, NULL);
+	tdestroy(files->builds, keep);
 	tdestroy(files->tree, free);
 	free(files);
 }

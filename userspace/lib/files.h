@@ -3,16 +3,16 @@
 #ifndef VU_LIB_FILES_H
 #define VU_LIB_FILES_H
 
-#include "proc.h"
+#include "synth.h"
 
 struct vu_files;
 
-int vu_files_create(struct vu_files **files);
-void vu_files_note(struct vu_files *files, const struct vu_mapping *map);
+int vu_files_create(struct vu_files **files, struct vunwind *vu);
+void vu_files_note_record(struct vu_files *files, const struct vu_mmap2_record *record);
+void vu_files_note_process(struct vu_files *files, pid_t pid);
+void vu_files_note_path(struct vu_files *files, const char *path);
 void vu_files_wait(struct vu_files *files);
 void vu_files_build_ids(struct vu_files *files, struct vu_buf *feature);
 void vu_files_destroy(struct vu_files *files);
-
-int vu_mapping_open(const struct vu_mapping *map);
 
 #endif /* VU_LIB_FILES_H */

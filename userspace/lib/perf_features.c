@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "perf_file.h"
+#include "tracepoint.h"
 
 #define STRING_ALIGN 8
 #define PERF_BUILD_ID_SIZE 20
@@ -82,7 +83,7 @@ int vu_features_describe(struct vu_buf features[VU_FEATURE_LIMIT], const struct 
 	describe_events(&features[VU_FEATURE_EVENT_DESC], events);
 	if (first->attr.use_clockid)
 		describe_clock(&features[VU_FEATURE_CLOCK_DATA], first->attr.clockid);
-	return 0;
+	return vu_tracing_describe(&features[VU_FEATURE_TRACING_DATA], events);
 }
 
 /**

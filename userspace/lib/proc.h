@@ -36,6 +36,7 @@ struct vu_mapping {
 int vu_proc_processes(struct vu_buf *pids);
 int vu_proc_threads(pid_t pid, struct vu_buf *tids);
 pid_t vu_proc_tgid(pid_t tid);
+char vu_proc_state(pid_t tid);
 int vu_proc_comm(pid_t tid, char comm[VU_COMM_SIZE]);
 int vu_proc_maps(pid_t pid, int (*visit)(const struct vu_mapping *map, void *arg), void *arg);
 int vu_no_such_task(pid_t pid);

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "files.h"
+#include "off_cpu.h"
 #include "perf_file.h"
-#include "sampler.h"
 #include "synth.h"
 
 /*
@@ -15,33 +15,55 @@
  */
 #define ROUND_NS (100 * NSEC_PER_MSEC)
 
+#define KNOWN_FLAGS (VUNWIND_RECORD_ON_EXEC | VUNWIND_RECORD_OFF_CPU | VUNWIND_RECORD_ARM)
+
+/* For rings that get no samples */
+#define SIDE_BAND_PAGES 8
+
+/**
+ * struct vunwind_recorder - one recording
+ * @target: what it watches
+ * @sampler: the events whose records go to the file as they are
+ * @mappings: wakes us as soon as code is mapped, so that its table is not late
+ * @off_cpu: the event offcpu-time, if it is on
+ * @kernel: where the kernel is
+ * @files: the executable files
+ * @file: the output
+ * @arm: the samples go nowhere
+ * @nr_ended: how many of the polled events have lost their last task
+ * @round_ns: when the last round ended, by CLOCK_MONOTONIC
+ * @round_size: the size of the file then
+ * @round_time: the time then by the records' clock, if @off_cpu is on
+ * @lost: how many records @sampler's rings had no room for
+ * @throttles: how often the kernel stopped an event
+ * @scratch: for a record that wraps around
+ */
 struct vunwind_recorder {
 	struct vu_target target;
 	struct vu_sampler sampler;
+	struct vu_sampler mappings;
+	struct vu_off_cpu off_cpu;
 	struct vu_kernel kernel;
 	struct vu_files *files;
 	struct vu_perf_file file;
+	bool arm;
 	size_t nr_ended;
-	u64 round_time;
+	u64 round_ns;
 	u64 round_size;
+	u64 round_time;
 	u64 lost;
 	u64 throttles;
 	u64 scratch[VU_MAX_RECORD / sizeof(u64)];
 };
 
-static void note_mapping(struct vunwind_recorder *rec, const struct vu_mmap2_record *record)
+static void note_side_band(struct vunwind_recorder *rec, const struct perf_event_header *header)
 {
-	struct vu_mapping map = {
-		.pid = record->tid,
-		.start = record->start,
-		.end = record->start + record->size,
-		.major = record->major,
-		.minor = record->minor,
-		.inode = record->inode,
-		.name = record->name,
-	};
-
-	vu_files_note(rec->files, &map);
+	if (header->type == PERF_RECORD_MMAP2)
+		vu_files_note_record(rec->files, (const void *)header);
+	else if (header->type == PERF_RECORD_LOST)
+		rec->lost += ((const struct vu_lost_record *)header)->count;
+	else if (header->type == PERF_RECORD_THROTTLE)
+		rec->throttles++;
 }
 
 /* Take note of the side band, and return the number of samples. */
@@ -54,24 +76,21 @@ static size_t scan(struct vunwind_recorder *rec, const struct vu_records *record
 		header = vu_record_at(records, pos);
 		if (likely(header->type == PERF_RECORD_SAMPLE))
 			nr_samples++;
-		else if (header->type == PERF_RECORD_MMAP2)
-			note_mapping(rec, vu_record_whole(records, pos, rec->scratch));
-		else if (header->type == PERF_RECORD_LOST) /* header, id, count */
-			rec->lost += ((const u64 *)vu_record_whole(records, pos, rec->scratch))[2];
-		else if (header->type == PERF_RECORD_THROTTLE)
-			rec->throttles++;
+		else
+			note_side_band(rec, vu_record_whole(records, pos, rec->scratch));
 	}
 	return nr_samples;
 }
 
-static int write_synthesised(struct vunwind_recorder *rec, struct vu_synth *synth)
+/* Write records that we have made, and free them. */
+static int write_own(struct vunwind_recorder *rec, struct vu_buf *buf)
 {
-	struct vu_records records = vu_records_of(&synth->records);
-	bool failed = synth->records.failed;
+	struct vu_records records = vu_records_of(buf);
+	bool failed = buf->failed;
 
 	if (!failed)
 		vu_perf_file_append(&rec->file, &records, scan(rec, &records));
-	vu_buf_free(&synth->records);
+	vu_buf_free(buf);
 	return failed ? vu_no_memory() : 0;
 }
 
@@ -82,24 +101,25 @@ static struct vu_synth new_synth(const struct vunwind_recorder *rec)
 	return (struct vu_synth){ .sample_type = first->attr.sample_type };
 }
 
-static int describe_kernel(struct vunwind_recorder *rec)
+static int describe_kernel(struct vunwind_recorder *rec, const struct vu_buf *events)
 {
 	struct vu_synth synth = new_synth(rec);
 	bool sampled = false, fixed_markers = false;
 	const struct vu_event *event;
 
-	vu_buf_for_each(event, &rec->sampler.events) {
+	vu_buf_for_each(event, events) {
 		sampled |= !event->attr.exclude_kernel;
 		if (!vu_event_is_dummy(event))
-			fixed_markers |= event->attr.exclude_kernel || !rec->kernel.start;
+			fixed_markers |= event->attr.exclude_kernel ||
+					 (event->adopt_flags & VUNWIND_ADOPT_FIXED_MARKERS);
 	}
 	if (rec->kernel.start)
 		vu_synth_kernel(&synth, &rec->kernel);
-	else if (sampled)
+	else if (sampled && !rec->arm)
 		vu_warn("kernel frames will have no names: run as root, or lower kernel.kptr_restrict");
 	if (fixed_markers)
 		vu_synth_markers(&synth);
-	return write_synthesised(rec, &synth);
+	return write_own(rec, &synth.records);
 }
 
 static int describe_process(struct vunwind_recorder *rec, pid_t pid)
@@ -109,7 +129,7 @@ static int describe_process(struct vunwind_recorder *rec, pid_t pid)
 	vu_synth_threads(&synth, pid);
 	if (!rec->target.on_exec)
 		vu_synth_mappings(&synth, pid);
-	return write_synthesised(rec, &synth);
+	return write_own(rec, &synth.records);
 }
 
 static int describe_processes(struct vunwind_recorder *rec)
@@ -135,7 +155,10 @@ static int describe_processes(struct vunwind_recorder *rec)
 
 static int check_opts(const struct vunwind_record_opts *opts)
 {
-	if (!opts->path)
+	if (opts->flags & ~KNOWN_FLAGS)
+		return vu_fail(EINVAL, "the flags are newer than libvunwind %s: update it",
+			       VU_VERSION);
+	if (!opts->path && !(opts->flags & VUNWIND_RECORD_ARM))
 		return vu_fail(EINVAL, "there is no output file: name one");
 	if (opts->max_frames > VUNWIND_MAX_FRAMES)
 		return vu_fail(ERANGE, "a depth of %u is out of range: use 1 to %d",
@@ -146,43 +169,84 @@ static int check_opts(const struct vunwind_record_opts *opts)
 	return 0;
 }
 
-static int open_events(struct vunwind_recorder *rec, const struct vunwind_record_opts *opts)
+static int open_adopted(struct vunwind_recorder *rec, struct vu_sampler *sampler,
+			const struct vunwind_record_opts *opts)
 {
-	struct vu_sampler *sampler = &rec->sampler;
 	struct vu_event *event;
-	int err;
 
 	sampler->target = &rec->target;
+	sampler->epoll_fd = rec->mappings.epoll_fd;
 	sampler->max_frames = opts->max_frames ?: VUNWIND_DEFAULT_FRAMES;
-	sampler->ring_pages = opts->ring_pages;
-	sampler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (sampler->epoll_fd < 0)
-		return vu_fail(errno, "cannot create an epoll instance: %m");
-	err = vu_events_init(&sampler->events, opts, &rec->target) ?: vunwind_open(&sampler->vu);
-	if (err)
-		return err;
-
-	/*
-	 * perf forgets the names of the fixed markers when it loads /proc/kcore,
-	 * so they are only for a user who cannot see the module's symbols.
-	 */
-	vu_kernel_read(&rec->kernel);
+	sampler->ring_pages = rec->arm ? SIDE_BAND_PAGES : opts->ring_pages;
+	/* Naming the fixed markers costs perf the use of /proc/kcore, so they are the second choice. */
 	vu_buf_for_each(event, &sampler->events)
 		if (!rec->kernel.start)
 			event->adopt_flags |= VUNWIND_ADOPT_FIXED_MARKERS;
 	return vu_sampler_open(sampler);
 }
 
+static int open_events(struct vunwind_recorder *rec, const struct vunwind_record_opts *opts)
+{
+	struct vu_sampler *waits = &rec->off_cpu.sampler, *mappings = &rec->mappings;
+	int err = vu_events_init(&rec->sampler.events, &waits->events, opts, &rec->target);
+
+	err = err ?: vu_events_init_mappings(&mappings->events, &rec->target);
+	err = err ?: vunwind_open(&rec->sampler.vu);
+	if (err)
+		return err;
+	mappings->target = &rec->target;
+	mappings->ring_pages = SIDE_BAND_PAGES;
+	mappings->eager = true;
+	mappings->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (mappings->epoll_fd < 0)
+		return vu_fail(errno, "cannot create an epoll instance: %m");
+
+	vu_kernel_read(&rec->kernel);
+	err = open_adopted(rec, &rec->sampler, opts);
+	if (!err && vu_off_cpu_is_on(&rec->off_cpu))
+		err = vunwind_open(&waits->vu) ?: open_adopted(rec, waits, opts);
+	err = err ?: vu_sampler_open(mappings);
+
+	/* The small rings go first, since the others take all that may be locked. */
+	err = err ?: vu_sampler_map(mappings) ?: vu_sampler_map(&rec->sampler);
+	return err ?: vu_sampler_map(waits);
+}
+
 static int begin_file(struct vunwind_recorder *rec, const struct vunwind_record_opts *opts)
 {
-	struct vu_buf features[VU_FEATURE_LIMIT] = {};
-	int err = vu_output_create(&rec->file.out, opts->path);
+	const struct vu_buf *waits = &rec->off_cpu.sampler.events;
+	struct vu_buf features[VU_FEATURE_LIMIT] = {}, events = {};
+	/* With no samples only the side band is left, which is still read for its files. */
+	int err = vu_output_create(&rec->file.out, rec->arm ? "/dev/null" : opts->path);
 
-	err = err ?: vu_features_describe(features, &rec->sampler.events, opts->command_line);
-	err = err ?: vu_perf_file_begin(&rec->file, &rec->sampler.events, features);
+	/* Shallow copies.  Of the events for waits, only the first reaches the file. */
+	vu_buf_add(&events, rec->sampler.events.data, rec->sampler.events.size);
+	vu_buf_add(&events, waits->data, waits->size ? sizeof(struct vu_event) : 0);
+	if (!err && events.failed)
+		err = vu_no_memory();
+	err = err ?: vu_features_describe(features, &events, opts->command_line);
+	err = err ?: vu_perf_file_begin(&rec->file, &events, features);
+	err = err ?: describe_kernel(rec, &events);
 	for (int i = 0; i < VU_FEATURE_LIMIT; i++)
 		vu_buf_free(&features[i]);
-	return err ?: describe_kernel(rec);
+	vu_buf_free(&events);
+	return err;
+}
+
+/* Have the tables ready that the first samples will need. */
+static void read_first_files(struct vunwind_recorder *rec, const char *executable)
+{
+	const struct vu_thread *thread;
+	pid_t last = -1;
+
+	if (executable)
+		vu_files_note_path(rec->files, executable);
+	vu_buf_for_each(thread, &rec->target.threads) {
+		if (thread->pid != last && !rec->target.on_exec)
+			vu_files_note_process(rec->files, thread->pid);
+		last = thread->pid;
+	}
+	vu_files_wait(rec->files);
 }
 
 int vunwind_recorder_open(struct vunwind_recorder **result,
@@ -198,42 +262,47 @@ int vunwind_recorder_open(struct vunwind_recorder **result,
 	rec = calloc(1, sizeof(*rec));
 	if (!rec)
 		return vu_no_memory();
-	rec->sampler.epoll_fd = -1;
+	rec->mappings.epoll_fd = -1;
 	rec->file.out.fd = -1;
+	rec->arm = opts.flags & VUNWIND_RECORD_ARM;
 
 	err = vu_target_init(&rec->target, &opts);
 	err = err ?: open_events(rec, &opts);
-	err = err ?: vu_files_create(&rec->files);
+	err = err ?: vu_files_create(&rec->files, rec->sampler.vu);
 	err = err ?: begin_file(rec, &opts);
-	if (err)
+	if (err) {
 		vunwind_recorder_close(rec);
-	else
-		*result = rec;
-	return err;
+		return err;
+	}
+	read_first_files(rec, opts.executable);
+	*result = rec;
+	return 0;
 }
 
 int vunwind_recorder_start(struct vunwind_recorder *rec)
 {
-	/* In this order, a new mapping is in /proc or in a ring, or in both. */
-	int err = rec->target.on_exec ? 0 : vu_sampler_enable(&rec->sampler, true);
+	int err = vu_off_cpu_is_on(&rec->off_cpu) ? vu_off_cpu_start(&rec->off_cpu) : 0;
 
+	/* In this order, a new mapping is in /proc or in a ring, or in both. */
+	if (!err && !rec->target.on_exec)
+		err = vu_sampler_enable(&rec->mappings) ?: vu_sampler_enable(&rec->sampler);
 	return err ?: describe_processes(rec) ?: vu_perf_file_sync(&rec->file);
 }
 
 int vunwind_recorder_fd(const struct vunwind_recorder *rec)
 {
-	return rec->sampler.epoll_fd;
+	return rec->mappings.epoll_fd;
 }
 
 /* An event whose task has ended, with all its children, would poll ready for ever. */
 static void forget_ended(struct vunwind_recorder *rec)
 {
 	struct epoll_event ready[64];
-	int nr = epoll_wait(rec->sampler.epoll_fd, ready, ARRAY_SIZE(ready), 0);
+	int nr = epoll_wait(rec->mappings.epoll_fd, ready, ARRAY_SIZE(ready), 0);
 
 	for (int i = 0; i < nr; i++)
 		if ((ready[i].events & EPOLLHUP) &&
-		    !epoll_ctl(rec->sampler.epoll_fd, EPOLL_CTL_DEL, ready[i].data.fd, NULL))
+		    !epoll_ctl(rec->mappings.epoll_fd, EPOLL_CTL_DEL, ready[i].data.fd, NULL))
 			rec->nr_ended++;
 }
 
@@ -244,36 +313,59 @@ static void end_round(struct vunwind_recorder *rec)
 
 	vu_perf_file_append(&rec->file, &records, 0);
 	rec->round_size = rec->file.size;
-	rec->round_time = vu_now(CLOCK_MONOTONIC);
+	rec->round_ns = vu_now(CLOCK_MONOTONIC);
+	if (vu_off_cpu_is_on(&rec->off_cpu)) {
+		rec->off_cpu.floor = rec->round_time;
+		rec->round_time = vu_off_cpu_now(&rec->off_cpu);
+	}
 }
 
-static void empty_rings(struct vunwind_recorder *rec)
+/* What these rings lose is no loss: the same records are in the others. */
+static void read_mappings(struct vunwind_recorder *rec)
 {
-	bool round_is_due = vu_now(CLOCK_MONOTONIC) - rec->round_time >= ROUND_NS;
+	u64 lost = rec->lost;
 	struct vu_ring *ring;
 
+	vu_buf_for_each(ring, &rec->mappings.rings) {
+		struct vu_records records = vu_ring_peek(ring);
+
+		scan(rec, &records);
+		vu_ring_consume(ring, records.size);
+	}
+	rec->lost = lost;
+}
+
+static int empty_rings(struct vunwind_recorder *rec)
+{
+	bool round_is_due = vu_now(CLOCK_MONOTONIC) - rec->round_ns >= ROUND_NS;
+	struct vu_ring *ring;
+	int err = 0;
+
+	read_mappings(rec);
+	if (vu_off_cpu_is_on(&rec->off_cpu)) {
+		vu_off_cpu_read(&rec->off_cpu);
+		err = write_own(rec, &rec->off_cpu.records);
+	}
 	vu_buf_for_each(ring, &rec->sampler.rings) {
 		struct vu_records records = vu_ring_peek(ring);
 
-		if (!records.size)
-			continue;
 		vu_perf_file_append(&rec->file, &records, scan(rec, &records));
 		vu_ring_consume(ring, records.size);
 	}
 	if (round_is_due && rec->file.size != rec->round_size)
 		end_round(rec);
+	return err;
 }
 
 int vunwind_recorder_read(struct vunwind_recorder *rec)
 {
-	int err;
+	size_t nr_polled =
+		rec->sampler.nr_polled + rec->mappings.nr_polled + rec->off_cpu.sampler.nr_polled;
 
 	if (vu_output_publish(&rec->file.out))
 		vu_warn("%s", vunwind_error());
 	forget_ended(rec);
-	empty_rings(rec);
-	err = vu_perf_file_sync(&rec->file);
-	return err ?: rec->nr_ended < rec->sampler.nr_polled;
+	return empty_rings(rec) ?: vu_perf_file_sync(&rec->file) ?: rec->nr_ended < nr_polled;
 }
 
 static int end_file(struct vunwind_recorder *rec)
@@ -288,29 +380,40 @@ static int end_file(struct vunwind_recorder *rec)
 	return err;
 }
 
+/* Each step is taken whatever became of the others; the last error is the one reported. */
+static int take_last_samples(struct vunwind_recorder *rec)
+{
+	struct vu_off_cpu *off_cpu = vu_off_cpu_is_on(&rec->off_cpu) ? &rec->off_cpu : NULL;
+	int err = vu_sampler_stop(&rec->sampler);
+
+	if (off_cpu)
+		err = vu_off_cpu_stop(off_cpu) ?: err;
+	/* Make room for what the drains deliver.  end_file() reports a failed write. */
+	vunwind_recorder_read(rec);
+	if (off_cpu)
+		err = vu_off_cpu_finish(off_cpu) ?: err;
+	err = vunwind_drain(rec->sampler.vu) ?: err;
+	return empty_rings(rec) ?: err;
+}
+
 int vunwind_recorder_finish(struct vunwind_recorder *rec, struct vunwind_summary *result)
 {
 	struct vunwind_summary summary = { .stats.size = sizeof(summary.stats) };
-	const __u64 *count = summary.stats.count;
-	struct vu_sampler *sampler = &rec->sampler;
-	int err = vu_sampler_enable(sampler, false);
+	int err = take_last_samples(rec);
 
-	/* Make room for what the drain delivers.  end_file() reports a failed write. */
-	vunwind_recorder_read(rec);
-	err = vunwind_drain(sampler->vu) ?: err;
-	empty_rings(rec);
-	err = vunwind_get_stats(sampler->vu, &summary.stats) ?: err;
-	err = end_file(rec) ?: err;
-
-	summary.samples = rec->file.samples;
-	summary.bytes = rec->file.size;
-	/* A ring tells of its losses only with the next record that fits. */
-	summary.lost = count[VUNWIND_COUNT_LOST_RING];
-	if (summary.lost < rec->lost)
-		summary.lost = rec->lost;
-	summary.lost += count[VUNWIND_COUNT_LOST_CLOSED] + count[VUNWIND_COUNT_LOST_CPU];
+	summary.cpu_ns = vu_sampler_cpu_time(&rec->sampler);
+	err = vunwind_get_stats(rec->sampler.vu, &summary.stats) ?: err;
+	summary.lost = vu_count_lost(&summary.stats, rec->arm ? 0 : rec->lost);
+	if (vu_off_cpu_is_on(&rec->off_cpu))
+		err = vu_off_cpu_count(&rec->off_cpu, &summary) ?: err;
 	summary.throttles = rec->throttles;
-	summary.cpu_ns = vu_sampler_cpu_time(sampler);
+	if (rec->arm) {
+		summary.samples = summary.stats.count[VUNWIND_COUNT_DELIVERED];
+	} else {
+		err = end_file(rec) ?: err;
+		summary.samples = rec->file.samples;
+		summary.bytes = rec->file.size;
+	}
 	vu_copy_result(result, &summary, sizeof(summary));
 	return err;
 }
@@ -320,10 +423,12 @@ void vunwind_recorder_close(struct vunwind_recorder *rec)
 	if (!rec)
 		return;
 	vu_sampler_close(&rec->sampler);
+	vu_sampler_close(&rec->mappings);
+	vu_off_cpu_free(&rec->off_cpu);
 	vu_files_destroy(rec->files);
 	vunwind_close(rec->sampler.vu);
-	if (rec->sampler.epoll_fd >= 0)
-		close(rec->sampler.epoll_fd);
+	if (rec->mappings.epoll_fd >= 0)
+		close(rec->mappings.epoll_fd);
 	vu_output_close(&rec->file.out);
 	vu_kernel_free(&rec->kernel);
 	vu_target_free(&rec->target);

@@ -40,7 +40,9 @@ struct vu_records vu_ring_peek(const struct vu_ring *ring)
 
 void vu_ring_consume(struct vu_ring *ring, size_t size)
 {
-	__atomic_store_n(&ring->page->data_tail, ring->page->data_tail + size, __ATOMIC_RELEASE);
+	if (size)
+		__atomic_store_n(&ring->page->data_tail, ring->page->data_tail + size,
+				 __ATOMIC_RELEASE);
 }
 
 /**

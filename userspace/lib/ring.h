@@ -30,6 +30,12 @@ struct vu_records {
 	size_t size;
 };
 
+struct vu_lost_record {
+	struct perf_event_header header;
+	u64 id;
+	u64 count;
+};
+
 #define VU_MAX_RECORD 65536
 
 int vu_ring_map(struct vu_ring *ring, int fd, size_t size);

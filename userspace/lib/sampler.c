@@ -5,7 +5,6 @@
  */
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "abi.h"
@@ -22,57 +21,18 @@ struct instance {
 	bool polled;
 };
 
-static int open_failed(const struct vu_sampler *sampler, const struct vu_event *event, int errnum)
-{
-	const char *name = event->name;
-
-	switch (errnum) {
-	case EACCES:
-	case EPERM:
-		return vu_fail(errnum,
-			       "no permission to record %s of %s: run as root, or %s (now %ld)",
-			       name, sampler->target->all_tasks ? "all tasks" : "this task",
-			       sampler->target->all_tasks ?
-				       "set kernel.perf_event_paranoid to 0" :
-				       "own the task and lower kernel.perf_event_paranoid",
-			       vu_sysctl("perf_event_paranoid", 2));
-	case ENOENT:
-	case ENODEV:
-	case ENXIO:
-	case EOPNOTSUPP:
-		return vu_fail(errnum, "this machine cannot sample %s: try cpu-clock", name);
-	case EMFILE:
-		return vu_fail(errnum, "too many open files: %s",
-			       "each thread takes one per event and CPU; raise 'ulimit -n'");
-	case EINVAL:
-		if (event->attr.use_clockid && event->attr.type != PERF_TYPE_SOFTWARE)
-			return vu_fail(errnum,
-				       "the kernel refuses %s with this clock: try monotonic",
-				       name);
-	}
-	return vu_fail(errnum, "the kernel refuses %s: %s: try another event", name,
-		       strerror(errnum));
-}
-
 static int open_fd(struct vu_sampler *sampler, struct vu_event *event,
 		   const struct vu_thread *thread, int cpu)
 {
-	bool in_cgroup = sampler->target->cgroup_fd >= 0 && !vu_event_is_dummy(event);
-	unsigned long flags = PERF_FLAG_FD_CLOEXEC | (in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
-	int pid = in_cgroup ? sampler->target->cgroup_fd : thread->tid;
-	int fd, errnum;
+	int cgroup = sampler->target->cgroup_fd;
 
 	event->attr.inherit = thread->inherit;
 	/* Without these the kernel wakes us when a ring is half full. */
 	event->attr.watermark = sampler->eager;
 	event->attr.wakeup_watermark = sampler->eager;
-	do {
-		/* Kernel frames take the same privilege as kernel samples. */
-		event->attr.exclude_callchain_kernel = event->attr.exclude_kernel;
-		fd = syscall(SYS_perf_event_open, &event->attr, pid, cpu, -1, flags);
-		errnum = errno;
-	} while (fd < 0 && !event->fds.size && vu_event_fall_back(event, errnum));
-	return fd < 0 ? open_failed(sampler, event, errnum) : fd;
+	if (cgroup >= 0 && !vu_event_is_dummy(event))
+		return vu_event_open(event, cgroup, cpu, PERF_FLAG_PID_CGROUP);
+	return vu_event_open(event, thread->tid, cpu, 0);
 }
 
 static int open_instance(struct vu_sampler *sampler, struct vu_event *event,
@@ -87,7 +47,7 @@ static int open_instance(struct vu_sampler *sampler, struct vu_event *event,
 	if (!vu_event_is_dummy(event))
 		err = vunwind_adopt(sampler->vu, fd, &opts);
 	if (!err && ioctl(fd, PERF_EVENT_IOC_ID, &id))
-		err = open_failed(sampler, event, errno);
+		err = vu_fail(errno, "cannot identify %s: %m", event->name);
 	if (!err &&
 	    !(vu_buf_add(&event->ids, &id, sizeof(id)) && vu_buf_add(&event->fds, &fd, sizeof(fd))))
 		err = vu_no_memory();
@@ -96,7 +56,7 @@ static int open_instance(struct vu_sampler *sampler, struct vu_event *event,
 	return err ?: fd;
 }
 
-static int open_event(struct vu_sampler *sampler, struct vu_event *event, struct vu_buf *instances)
+static int open_event(struct vu_sampler *sampler, struct vu_event *event)
 {
 	const struct vu_target *target = sampler->target;
 	const struct vu_cpu *cpu, *cpus = target->cpus.data;
@@ -116,10 +76,10 @@ static int open_event(struct vu_sampler *sampler, struct vu_event *event, struct
 			}
 			if (new.fd < 0)
 				return new.fd;
-			vu_buf_add(instances, &new, sizeof(new));
+			vu_buf_add(&sampler->instances, &new, sizeof(new));
 		}
 	}
-	if (instances->failed)
+	if (sampler->instances.failed)
 		return vu_no_memory();
 	return event->fds.size ? 0 : vu_no_such_task(ended);
 }
@@ -132,13 +92,13 @@ static void unmap_rings(struct vu_sampler *sampler)
 		vu_ring_unmap(ring);
 }
 
-static int map_rings_of(struct vu_sampler *sampler, const struct vu_buf *instances, u32 pages)
+static int map_rings_of(struct vu_sampler *sampler, u32 pages)
 {
 	struct vu_ring *rings = sampler->rings.data;
 	const struct instance *it;
 	int err = 0;
 
-	vu_buf_for_each(it, instances)
+	vu_buf_for_each(it, &sampler->instances)
 		if (!err && !rings[it->cpu].page)
 			err = vu_ring_map(&rings[it->cpu], it->fd, pages * VU_PAGE_SIZE);
 	if (err)
@@ -146,12 +106,12 @@ static int map_rings_of(struct vu_sampler *sampler, const struct vu_buf *instanc
 	return err;
 }
 
-static int map_rings(struct vu_sampler *sampler, const struct vu_buf *instances)
+static int map_rings(struct vu_sampler *sampler)
 {
 	u32 pages = sampler->ring_pages ?: DEFAULT_RING_PAGES;
 	int err;
 
-	while ((err = map_rings_of(sampler, instances, pages))) {
+	while ((err = map_rings_of(sampler, pages))) {
 		if ((err != -EPERM && err != -ENOMEM) || sampler->ring_pages ||
 		    pages == MIN_RING_PAGES)
 			return vu_fail(-err, "cannot map rings of %u pages: %s: %s", pages,
@@ -166,12 +126,12 @@ static int map_rings(struct vu_sampler *sampler, const struct vu_buf *instances)
  * A ring wakes every event that writes to it.  Polling one event of each
  * thread tells of its end too, and keeps the ring polled until the last has.
  */
-static int connect_rings(struct vu_sampler *sampler, const struct vu_buf *instances)
+static int connect_rings(struct vu_sampler *sampler)
 {
 	const struct vu_ring *rings = sampler->rings.data;
 	const struct instance *it;
 
-	vu_buf_for_each(it, instances) {
+	vu_buf_for_each(it, &sampler->instances) {
 		struct epoll_event poll = { EPOLLIN, { .fd = it->fd } };
 		int owner = rings[it->cpu].fd;
 
@@ -188,29 +148,53 @@ static int connect_rings(struct vu_sampler *sampler, const struct vu_buf *instan
 int vu_sampler_open(struct vu_sampler *sampler)
 {
 	size_t nr_cpus = vu_buf_count(&sampler->target->cpus, struct vu_cpu);
-	struct vu_buf instances = {};
 	struct vu_event *event;
 	int err = 0;
 
 	if (!vu_buf_add(&sampler->rings, NULL, nr_cpus * sizeof(struct vu_ring)))
 		return vu_no_memory();
 	vu_buf_for_each(event, &sampler->events)
-		err = err ?: open_event(sampler, event, &instances);
-	err = err ?: map_rings(sampler, &instances) ?: connect_rings(sampler, &instances);
-	vu_buf_free(&instances);
+		err = err ?: open_event(sampler, event);
 	return err;
 }
 
-int vu_sampler_enable(struct vu_sampler *sampler, bool enable)
+/* Give the open events their rings. */
+int vu_sampler_map(struct vu_sampler *sampler)
 {
-	struct vu_event *event;
+	return map_rings(sampler) ?: connect_rings(sampler);
+}
+
+static int switch_event(const struct vu_event *event, unsigned long request)
+{
 	int *fd;
 
-	vu_buf_for_each(event, &sampler->events)
-		vu_buf_for_each(fd, &event->fds)
-			if (ioctl(*fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0))
-				return vu_fail(errno, "cannot switch %s: %m", event->name);
+	vu_buf_for_each(fd, &event->fds)
+		if (ioctl(*fd, request, 0))
+			return vu_fail(errno, "cannot switch %s: %m", event->name);
 	return 0;
+}
+
+/* A dummy is last in its list, and must be running by the time of the first sample. */
+int vu_sampler_enable(struct vu_sampler *sampler)
+{
+	const struct vu_event *events = sampler->events.data;
+	int err = 0;
+
+	for (size_t i = vu_buf_count(&sampler->events, *events); i && !err; i--)
+		err = switch_event(&events[i - 1], PERF_EVENT_IOC_ENABLE);
+	return err;
+}
+
+/* Stop taking samples.  A dummy goes on. */
+int vu_sampler_stop(struct vu_sampler *sampler)
+{
+	const struct vu_event *event;
+	int err = 0;
+
+	vu_buf_for_each(event, &sampler->events)
+		if (!vu_event_is_dummy(event))
+			err = switch_event(event, PERF_EVENT_IOC_DISABLE) ?: err;
+	return err;
 }
 
 /* For how many nanoseconds, over all CPUs, has the first event been counting? */
@@ -229,9 +213,20 @@ u64 vu_sampler_cpu_time(const struct vu_sampler *sampler)
 	return total;
 }
 
+/* How many records are gone, given the module's counters and what the rings @reported? */
+u64 vu_count_lost(const struct vunwind_stats *stats, u64 reported)
+{
+	/* A ring tells of its losses only with the next record that fits. */
+	u64 samples = stats->count[VUNWIND_COUNT_LOST_RING];
+
+	return (samples > reported ? samples : reported) + stats->count[VUNWIND_COUNT_LOST_CLOSED] +
+	       stats->count[VUNWIND_COUNT_LOST_CPU];
+}
+
 void vu_sampler_close(struct vu_sampler *sampler)
 {
 	unmap_rings(sampler);
 	vu_buf_free(&sampler->rings);
+	vu_buf_free(&sampler->instances);
 	vu_events_free(&sampler->events);
 }

@@ -15,6 +15,7 @@
  * @epoll_fd: is told of full rings and of ended tasks
  * @ring_pages: the size of a ring; 0 for the most that is allowed, up to a default
  * @eager: wake the reader for every record, not when a ring is half full
+ * @instances: where each descriptor is open
  * @rings: a struct vu_ring for each of the target's CPUs
  * @nr_polled: how many descriptors were added to @epoll_fd
  */
@@ -27,13 +28,17 @@ struct vu_sampler {
 	u32 ring_pages;
 	bool eager;
 
+	struct vu_buf instances;
 	struct vu_buf rings;
 	size_t nr_polled;
 };
 
 int vu_sampler_open(struct vu_sampler *sampler);
-int vu_sampler_enable(struct vu_sampler *sampler, bool enable);
+int vu_sampler_map(struct vu_sampler *sampler);
+int vu_sampler_enable(struct vu_sampler *sampler);
+int vu_sampler_stop(struct vu_sampler *sampler);
 u64 vu_sampler_cpu_time(const struct vu_sampler *sampler);
+u64 vu_count_lost(const struct vunwind_stats *stats, u64 reported);
 void vu_sampler_close(struct vu_sampler *sampler);
 
 #endif /* VU_LIB_SAMPLER_H */

@@ -56,7 +56,11 @@ void vu_synth_kernel(struct vu_synth *synth, const struct vu_kernel *kernel)
 	}
 }
 
-/* Name the fixed markers, as the module's symbols name the others. */
+/*
+ * Name the fixed markers, as the module's symbols name the others.  perf drops
+ * symbols of the known types when it takes the kernel's layout from /proc/kcore.
+ * One of no type passes for a module that is gone, and so it leaves kcore alone.
+ */
 void vu_synth_markers(struct vu_synth *synth)
 {
 	for (unsigned int verdict = VUNWIND_GUESSED; verdict < VUNWIND_VERDICT_LIMIT; verdict++) {
@@ -70,7 +74,7 @@ void vu_synth_markers(struct vu_synth *synth)
 			.header.type = PERF_RECORD_KSYMBOL,
 			.addr = VUNWIND_MARKER(verdict),
 			.size = VUNWIND_MARKER_SIZE,
-			.type = PERF_RECORD_KSYMBOL_TYPE_OOL,
+			.type = PERF_RECORD_KSYMBOL_TYPE_UNKNOWN,
 		};
 		char name[64];
 

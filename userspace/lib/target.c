@@ -169,7 +169,7 @@ int vu_target_init(struct vu_target *target, const struct vunwind_record_opts *o
 	*target = (struct vu_target){
 		.cgroup_fd = -1,
 		.all_tasks = !opts->nr_pids && !opts->nr_tids,
-		.on_exec = opts->on_exec && opts->nr_pids,
+		.on_exec = (opts->flags & VUNWIND_RECORD_ON_EXEC) && opts->nr_pids,
 	};
 	err = find_cpus(target, opts->cpus);
 	if (!err && opts->cgroup)

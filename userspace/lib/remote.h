@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Walk the stack of a thread that is off its CPU, from outside. */
+#ifndef VU_LIB_REMOTE_H
+#define VU_LIB_REMOTE_H
+
+#include "address_space.h"
+
+/**
+ * struct vu_remote - a process; set @vu and @space.pid, and zero the rest
+ * @vu: the connection
+ * @space: its mappings
+ * @read_at: when they were last read, or 0
+ * @memory: the walker's cache and our copies of pages, from the first walk on
+ */
+struct vu_remote {
+	struct vunwind *vu;
+	struct vu_address_space space;
+	u64 read_at;
+	struct vu_remote_memory *memory;
+};
+
+int vu_remote_walk(struct vu_remote *remote, pid_t tid, struct vunwind_stack *stack);
+void vu_remote_free(struct vu_remote *remote);
+
+#endif /* VU_LIB_REMOTE_H */
