@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,6 +26,34 @@ static __noreturn void run_when_told(int channel, char **argv)
 		send(channel, &errnum, sizeof(errnum), MSG_NOSIGNAL);
 	}
 	_exit(EXIT_NOT_FOUND);
+}
+
+static bool is_executable(const char *path)
+{
+	struct stat st;
+
+	return !stat(path, &st) && S_ISREG(st.st_mode) && !access(path, X_OK);
+}
+
+/* The file that execvp() is likely to run, allocated; or NULL. */
+char *find_executable(const char *name)
+{
+	const char *dirs = getenv("PATH") ?: "/bin:/usr/bin";
+	char *path;
+
+	if (strchr(name, '/'))
+		return strdup(name);
+	do {
+		int len = strcspn(dirs, ":");
+
+		if (asprintf(&path, "%.*s%s%s", len, dirs, len ? "/" : "", name) < 0)
+			return NULL;
+		if (is_executable(path))
+			return path;
+		free(path);
+		dirs += len;
+	} while (*dirs++);
+	return NULL;
 }
 
 /*

@@ -16,12 +16,16 @@
 #define __noreturn __attribute__((__noreturn__))
 
 /* Each gets the whole command line, with optind at its first argument. */
+int cmd_arm(int argc, char **argv);
+int cmd_prime(int argc, char **argv);
 int cmd_record(int argc, char **argv);
+int cmd_stack(int argc, char **argv);
 
 /* message.c */
 void put_escaped(const char *text, FILE *stream);
 __printf(1, 2) void say(const char *format, ...);
 __printf(1, 2) __noreturn void usage_error(const char *format, ...);
+__noreturn void exit_with_help(const char *help);
 int library_error(void);
 
 /* options.c */
@@ -52,13 +56,27 @@ struct child {
 	int status;
 };
 
+char *find_executable(const char *name);
 int child_prepare(struct child *child, char **argv);
 int child_release(struct child *child);
 void child_abandon(struct child *child);
 void child_signal(const struct child *child, int signo);
 void child_reap(struct child *child);
 
-/* supervise.c */
+/* request.c */
+/* For the help of the subcommands that take these options */
+#define REQUEST_HELP                                                                    \
+	"  -e, --event EVENT,...   what to sample (cycles, or else cpu-clock)\n"        \
+	"  -F, --freq HZ           samples a second (999)\n"                            \
+	"  -c, --count PERIOD      or else, events a sample\n"                          \
+	"  -p, --pid PID,...       these processes\n"                                   \
+	"  -t, --tid TID,...       these threads\n"                                     \
+	"  -a, --all-cpus          every task\n"                                        \
+	"  -C, --cpu CPUS          only on these CPUs, such as 0,2-3\n"                 \
+	"  -G, --cgroup NAME       only this cgroup\n"                                  \
+	"      --duration TIME     stop after 10s, 200ms, 5m..., and end the command\n" \
+	"      --max-stack N       the most user frames (1024, at most 8000)\n"
+
 /**
  * struct request - a recording, as the command line describes it
  * @opts: for the library
@@ -73,6 +91,9 @@ struct request {
 	u64 duration_ns;
 };
 
+int run_request(int argc, char **argv, u64 flags, const char *help);
+
+/* supervise.c */
 int supervise(const struct request *request);
 
 /* summary.c */

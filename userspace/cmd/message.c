@@ -57,6 +57,11 @@ void usage_error(const char *format, ...)
 	exit(EXIT_USAGE);
 }
 
+void exit_with_help(const char *help)
+{
+	exit(fputs(help, stdout) < 0 || fflush(stdout) ? EXIT_FAILURE : 0);
+}
+
 /* Report the library's last failure, and return the exit status for it. */
 int library_error(void)
 {

@@ -113,7 +113,7 @@ static int record(struct run *run, u64 duration_ns)
 	return run->child.status ?: status;
 }
 
-/* There is a descriptor for each thread, CPU and event. */
+/* There are descriptors for each thread, CPU and event. */
 static void raise_file_limit(void)
 {
 	struct rlimit limit;
@@ -124,30 +124,31 @@ static void raise_file_limit(void)
 	}
 }
 
-/**
- * supervise() - make a recording from start to end
- * @request: what the user asked for
- *
- * Return: the exit status.
- */
-int supervise(const struct request *request)
+static int start(struct run *run, const struct request *request)
 {
+	char *executable = request->command ? find_executable(request->command[0]) : NULL;
 	struct vunwind_record_opts opts = request->opts;
-	struct run run = {};
-	int status = request->command ? child_prepare(&run.child, request->command) : 0;
+	int err;
 
-	if (status)
-		return status;
+	opts.executable = executable;
 	if (!request->has_target) {
-		opts.pids = &run.child.pid;
+		opts.pids = &run->child.pid;
 		opts.nr_pids = 1;
 		opts.flags |= VUNWIND_RECORD_ON_EXEC;
 	}
 	raise_file_limit();
-	status = catch_signals(&run);
-	if (!status && (vunwind_recorder_open(&run.rec, &opts) || vunwind_recorder_start(run.rec)))
-		status = library_error();
-	status = status ?: child_release(&run.child);
+	err = vunwind_recorder_open(&run->rec, &opts) ?: vunwind_recorder_start(run->rec);
+	free(executable);
+	return err ? library_error() : child_release(&run->child);
+}
+
+/* Make a recording from start to end, and return the exit status. */
+int supervise(const struct request *request)
+{
+	struct run run = {};
+	int status = request->command ? child_prepare(&run.child, request->command) : 0;
+
+	status = status ?: catch_signals(&run) ?: start(&run, request);
 	if (!status)
 		return record(&run, request->duration_ns);
 

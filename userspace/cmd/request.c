@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The command line that record and arm share. */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cmd.h"
+
+enum { OPT_DURATION = UCHAR_MAX + 1, OPT_MAX_STACK, OPT_OFF_CPU };
+
+static const struct option options[] = {
+	{ "all-cpus", no_argument, NULL, 'a' },
+	{ "cgroup", required_argument, NULL, 'G' },
+	{ "clockid", required_argument, NULL, 'k' },
+	{ "count", required_argument, NULL, 'c' },
+	{ "cpu", required_argument, NULL, 'C' },
+	{ "duration", required_argument, NULL, OPT_DURATION },
+	{ "event", required_argument, NULL, 'e' },
+	{ "freq", required_argument, NULL, 'F' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "max-stack", required_argument, NULL, OPT_MAX_STACK },
+	{ "mmap-pages", required_argument, NULL, 'm' },
+	{ "off-cpu", no_argument, NULL, OPT_OFF_CPU },
+	{ "output", required_argument, NULL, 'o' },
+	{ "pid", required_argument, NULL, 'p' },
+	{ "tid", required_argument, NULL, 't' },
+	{},
+};
+
+struct arguments {
+	struct request request;
+	struct pid_list pids;
+	struct pid_list tids;
+	const char **events;
+	size_t nr_events;
+	bool all;
+};
+
+static void take_option(struct arguments *args, int option)
+{
+	struct vunwind_record_opts *opts = &args->request.opts;
+
+	switch (option) {
+	case 'a':
+		args->all = true;
+		break;
+	case 'c':
+		opts->period = parse_number("period", optarg, INT64_MAX);
+		break;
+	case 'C':
+		opts->cpus = optarg;
+		break;
+	case 'e':
+		args->events = grow_array(args->events, args->nr_events + 2, sizeof(char *));
+		args->events[args->nr_events++] = optarg;
+		args->events[args->nr_events] = NULL;
+		break;
+	case 'F':
+		opts->frequency = parse_number("rate", optarg, INT_MAX);
+		break;
+	case 'g': /* perf's habit; there are always call chains */
+		break;
+	case 'G':
+		opts->cgroup = optarg;
+		break;
+	case 'k':
+		opts->clock = optarg;
+		break;
+	case 'm':
+		opts->ring_pages = parse_pages(optarg);
+		break;
+	case 'o':
+		if (!strcmp(optarg, "-"))
+			usage_error("cannot write to standard output: name a file");
+		opts->path = optarg;
+		break;
+	case 'p':
+		parse_pids(&args->pids, optarg);
+		break;
+	case 't':
+		parse_pids(&args->tids, optarg);
+		break;
+	case OPT_DURATION:
+		args->request.duration_ns = parse_duration(optarg);
+		break;
+	case OPT_OFF_CPU:
+		opts->flags |= VUNWIND_RECORD_OFF_CPU;
+		break;
+	case OPT_MAX_STACK:
+		opts->max_frames = parse_number("depth", optarg, VUNWIND_MAX_FRAMES);
+		break;
+	}
+}
+
+static void choose_target(struct arguments *args)
+{
+	struct request *request = &args->request;
+	struct vunwind_record_opts *opts = &request->opts;
+	bool tasks = args->pids.nr || args->tids.nr;
+
+	if (tasks && (args->all || opts->cgroup))
+		usage_error("-p and -t cannot be combined with -a or -G: choose one");
+	request->has_target = tasks || args->all || opts->cpus || opts->cgroup;
+	if (!request->has_target && !request->command)
+		usage_error("nothing to sample: give a command, -p PID or -a");
+	opts->pids = args->pids.pids;
+	opts->nr_pids = args->pids.nr;
+	opts->tids = args->tids.pids;
+	opts->nr_tids = args->tids.nr;
+}
+
+/**
+ * run_request() - parse the command line of a recording, and make it
+ * @argc: as for main()
+ * @argv: likewise
+ * @flags: VUNWIND_RECORD_* that the subcommand implies
+ * @help: its text for --help
+ *
+ * Return: the exit status.
+ */
+int run_request(int argc, char **argv, u64 flags, const char *help)
+{
+	struct arguments args = {};
+	struct vunwind_record_opts *opts = &args.request.opts;
+	int option, status;
+
+	opts->size = sizeof(*opts);
+	opts->flags = flags;
+	opts->path = "perf.data";
+	opts->command_line = (const char *const *)argv;
+	while ((option = next_option(argc, argv, "+:ac:C:e:F:gG:hk:m:o:p:t:", options)) != -1) {
+		if (option == 'h')
+			exit_with_help(help);
+		if ((flags & VUNWIND_RECORD_ARM) &&
+		    (option == 'k' || option == 'm' || option == 'o' || option == OPT_OFF_CPU))
+			usage_error(
+				"-k, -m, -o and --off-cpu are about a file: use 'vunwind record'");
+		take_option(&args, option);
+	}
+	opts->events = args.events;
+	args.request.command = optind < argc ? argv + optind : NULL;
+	choose_target(&args);
+
+	status = supervise(&args.request);
+	free(args.events);
+	free(args.pids.pids);
+	free(args.tids.pids);
+	return status;
+}

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0
+/* vunwind stack */
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "cmd.h"
+
+static const char help[] =
+	"usage: vunwind stack [--max-stack N] PID\n"
+	"\n"
+	"Print the stack that each thread of a process has now.  Nothing is stopped, and\n"
+	"a sleeping thread is not woken.\n"
+	"\n"
+	"      --max-stack N   the most frames for a thread (1024, at most 8000)\n"
+	"\n"
+	"  vunwind stack 1234 | c++filt\n";
+
+enum { OPT_MAX_STACK = UCHAR_MAX + 1 };
+
+static const struct option options[] = {
+	{ "help", no_argument, NULL, 'h' },
+	{ "max-stack", required_argument, NULL, OPT_MAX_STACK },
+	{},
+};
+
+static void print_frame(struct vunwind_process *process, u32 index, u64 address)
+{
+	struct vunwind_symbol symbol = { .size = sizeof(symbol) };
+	/* A call can be the last instruction of its function. */
+	u64 back = index > 0;
+
+	vunwind_process_symbol(process, address - back, &symbol);
+	printf("#%-3u 0x%016" PRIx64 " ", index, address);
+	put_escaped(symbol.name ?: "??", stdout);
+	if (symbol.name)
+		printf("+0x%" PRIx64, symbol.offset + back);
+	if (symbol.file) {
+		fputs(" (", stdout);
+		put_escaped(symbol.file, stdout);
+		if (!symbol.name)
+			printf("+0x%" PRIx64, symbol.offset + back);
+		putchar(')');
+	}
+	putchar('\n');
+}
+
+static int print_thread(struct vunwind_process *process, const struct vunwind_thread *thread,
+			u32 max_frames, bool first)
+{
+	static u64 frames[VUNWIND_MAX_FRAMES];
+	struct vunwind_stack stack = {
+		.size = sizeof(stack),
+		.frames = frames,
+		.max_frames = max_frames,
+	};
+	int err = vunwind_process_stack(process, thread->tid, &stack);
+
+	if (err)
+		return err;
+	printf("%sthread %d (", first ? "" : "\n", thread->tid);
+	put_escaped(thread->name, stdout);
+	printf(") %c: %s%s\n", thread->state, stack.verdict > VUNWIND_GUESSED ? "truncated, " : "",
+	       vunwind_verdict_name(stack.verdict) ?: "unknown");
+	for (u32 i = 0; i < stack.nr; i++)
+		print_frame(process, i, frames[i]);
+	return 0;
+}
+
+static int print_threads(struct vunwind_process *process, pid_t pid, u32 max_frames)
+{
+	struct vunwind_thread thread = { .size = sizeof(thread) };
+	int status = 0, printed = 0, err = 0;
+
+	while (err != -EPERM && vunwind_process_next_thread(process, &thread)) {
+		err = print_thread(process, &thread, max_frames, !printed);
+		printed += !err;
+		/* Threads come and go.  One without user code may be io_uring's worker. */
+		if (err && err != -ESRCH && err != -ENOEXEC)
+			status = library_error();
+	}
+	if (printed || status)
+		return status;
+	say("process %d has ended, or runs no 64-bit code: choose another", pid);
+	return EXIT_FAILURE;
+}
+
+int cmd_stack(int argc, char **argv)
+{
+	u32 max_frames = VUNWIND_DEFAULT_FRAMES;
+	struct vunwind_process *process = NULL;
+	struct vunwind *vu;
+	int option, status;
+	pid_t pid;
+
+	while ((option = next_option(argc, argv, "+:h", options)) != -1) {
+		if (option == 'h')
+			exit_with_help(help);
+		max_frames = parse_number("depth", optarg, VUNWIND_MAX_FRAMES);
+	}
+	if (optind != argc - 1)
+		usage_error("give one pid, after any options: vunwind stack [--max-stack N] PID");
+	pid = parse_number("pid", argv[optind], INT_MAX);
+
+	if (vunwind_open(&vu) || vunwind_process_open(&process, vu, pid))
+		status = library_error();
+	else
+		status = print_threads(process, pid, max_frames);
+	vunwind_process_close(process);
+	vunwind_close(vu);
+	return status;
+}
