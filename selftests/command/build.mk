@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0
+# What the guest tests of the command and the library run.
+
+command-workloads := $(addprefix $(B)/bin/,hits sleepers waits)
+
+$(command-workloads): $(B)/bin/%: selftests/command/%.c selftests/workloads/workload.h
+	@mkdir -p $(@D)
+	$(CC) $(workload-flags) -iquote selftests/workloads -o $@ $<
+
+$(B)/bin/library-calls: selftests/command/library-calls.c selftests/workloads/workload.h \
+			$(B)/libvunwind.so
+	@mkdir -p $(@D)
+	$(CC) $(workload-flags) -iquote selftests/workloads -Iuserspace/include -o $@ $< \
+		-L$(B) -lvunwind -Wl,-rpath,'$$ORIGIN/..'
+
+# chains, with its unwind data in .debug_frame alone, in each of the places that can be
+$(B)/unmapped/ready: selftests/command/unmapped.sh selftests/workloads/chains.c \
+		     selftests/workloads/workload.h
+	$< $(@D) $(CC) $(workload-flags) selftests/workloads/chains.c
+	@touch $@
+
+guest-programs: $(command-workloads) $(B)/bin/library-calls $(B)/unmapped/ready
