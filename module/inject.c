@@ -4,8 +4,8 @@
  *
  * A test writes a thread's id to "tid", an enum vu_point to "point" and ARMED to
  * "state".  When the thread next gets there, the state becomes STALLED and the
- * thread spins.  The test does its worst from another CPU, and writes IDLE.
- * If that has to wait for the thread, the stall ends by itself.
+ * thread spins.  The test writes SEEN, does its worst from another CPU, and writes
+ * IDLE.  If that has to wait for the thread, the stall soon ends by itself.
  *
  * "fail_at" counts the thread's allocations down, and fails the last.
  * Writing "FD COUNT" to "nmi" makes that perf event overflow in COUNT real NMIs.
@@ -21,10 +21,11 @@
 #include "event.h"
 #include "inject.h"
 
-#define STALL_NS (15 * NSEC_PER_MSEC)
+#define MAX_STALLED_MS 200
+#define MAX_SEEN_MS 10
 #define NMI_INTERVAL_US 1000
 
-enum { IDLE, ARMED, STALLED };
+enum { IDLE, ARMED, STALLED, SEEN };
 
 static struct dentry *directory;
 static atomic_t state, fail_at;
@@ -36,20 +37,25 @@ static bool may_sleep_at(enum vu_point point)
 	       point != VU_AT_TRAP;
 }
 
-void vu_inject(enum vu_point point)
+static void spin_while(int value, unsigned int ms, enum vu_point point)
 {
-	u64 deadline;
+	u64 deadline = sched_clock() + ms * NSEC_PER_MSEC;
 
-	if (point != READ_ONCE(target_point) || current->pid != READ_ONCE(target_tid) ||
-	    atomic_cmpxchg(&state, ARMED, STALLED) != ARMED)
-		return;
-	deadline = sched_clock() + STALL_NS;
-	while (atomic_read(&state) == STALLED && (s64)(sched_clock() - deadline) < 0) {
+	while (atomic_read(&state) == value && (s64)(sched_clock() - deadline) < 0) {
 		if (may_sleep_at(point))
 			cond_resched();
 		cpu_relax();
 	}
-	atomic_cmpxchg(&state, STALLED, IDLE);
+	atomic_cmpxchg(&state, value, IDLE);
+}
+
+void vu_inject(enum vu_point point)
+{
+	if (point != READ_ONCE(target_point) || current->pid != READ_ONCE(target_tid) ||
+	    atomic_cmpxchg(&state, ARMED, STALLED) != ARMED)
+		return;
+	spin_while(STALLED, MAX_STALLED_MS, point);
+	spin_while(SEEN, MAX_SEEN_MS, point);
 }
 
 bool vu_inject_no_memory(void)

@@ -58,7 +58,7 @@ struct vunwind_adopt {
 	__u32 max_frames;
 };
 
-/* docs/counters.rst explains each.  New ones go at the end. */
+/* docs/module.rst explains each.  New ones go at the end. */
 /* clang-format off */
 #define VUNWIND_COUNTERS(X)			\
 	X(TAKEN, taken)				\

@@ -19,7 +19,7 @@ guest-packages := userspace/packages selftests/vm/packages
 test-packages := $(guest-packages) $(wildcard $(addprefix selftests/,$(addsuffix /packages, \
 	kernel oracle stacks unit)))
 
-.PHONY: test test-guest demo shell guest-programs
+.PHONY: test test-guest test-debug stress test-hardware test-local demo shell guest-programs
 
 test:
 	@selftests/vm/setup.sh $(test-packages)
@@ -30,6 +30,25 @@ test-guest:
 	+@$(vu-make) -s guest-programs $(addprefix module-,$(KERNELS)) \
 		$(addprefix test-module-,$(KERNELS))
 	@$(vu-pytest) --kernels='$(KERNELS)' $(or $(TESTS),selftests/kernel)
+
+test-debug:
+	@selftests/vm/setup.sh $(test-packages) selftests/vm/debug-packages
+	+@$(MAKE) -s test-guest KERNELS=debug
+
+stress:
+	@selftests/vm/setup.sh $(test-packages)
+	+@$(MAKE) -s test-guest KERNELS=$(KERNEL) PYTEST_ARGS='--soak -s -k "stress or sleepers"'
+
+test-hardware:
+	+@selftests/vm/set-aside.sh $(MAKE) -s test-local
+
+test-local:
+	@selftests/vm/setup.sh $(test-packages)
+	+@$(vu-make) -s guest-programs
+	$(call build-module,$(KDIR),$(B)/module-local,$(guest-kbuild-flags))
+	$(call build-module,$(KDIR),$(B)/module-local-test,$(guest-kbuild-flags) VUNWIND_TEST=1)
+	@$(vu-pytest) --kernels=local --ignore=selftests/kernel/test_build.py \
+		$(or $(TESTS),selftests/kernel) selftests/kernel/hardware.py
 
 demo shell:
 	@selftests/vm/setup.sh $(guest-packages)

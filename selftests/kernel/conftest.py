@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Run each test that takes `guest` once on each kernel, in one guest per kernel."""
 
+import os
+
 import pytest
-from machine import Machine
+from machine import LocalMachine, Machine
 
 
 def pytest_addoption(parser):
@@ -23,7 +25,7 @@ class Kernel:
     def boot(self):
         if self.machine and not self.machine.alive:
             self.shut_down()
-        self.machine = self.machine or Machine(self.name)
+        self.machine = self.machine or (LocalMachine if self.name == "local" else Machine)(self.name)
         return self.machine
 
     def shut_down(self):
@@ -31,12 +33,23 @@ class Kernel:
             self.machine.close()
         self.machine = None
 
+    def check_for_leaks(self):
+        """kmemleak reports an object once it has found it twice, and five seconds old."""
+        if self.name == "debug" and self.machine and self.machine.alive:
+            self.machine.unload()
+            leaks = self.machine.run("cd /sys/kernel/debug; for i in 1 2; do sleep 5; "
+                                     "echo scan >kmemleak; done; cat kmemleak", timeout=1500).out
+            assert not leaks
+
 
 @pytest.fixture(scope="session")
 def kernel(request):
     kernel = Kernel(request.param)
     yield kernel
-    kernel.shut_down()
+    try:
+        kernel.check_for_leaks()
+    finally:
+        kernel.shut_down()
 
 
 @pytest.fixture
@@ -51,3 +64,11 @@ def guest(kernel):
     except BaseException:
         kernel.shut_down()
         raise
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"guest tests may not skip in CI: {report.longrepr[-1]}"

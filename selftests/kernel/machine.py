@@ -7,6 +7,7 @@ import shlex
 from collections import Counter
 
 from guest import Guest, module_path
+from local import Local
 from recording import Recording
 
 COUNTERS = "/sys/class/misc/vunwind/counters"
@@ -22,9 +23,6 @@ until read -r users </sys/module/vunwind/refcnt && [ "$users" = 0 ]; do
     sleep 0.02
 done
 """
-
-# Whatever a test has left running has a session of its own, and is not the agent's.
-KILL_LEFTOVERS = "kill -KILL -1 2>/dev/null || true\n"
 
 
 def parse_counters(text):
@@ -98,10 +96,11 @@ class Machine(Guest):
 
     def settle(self):
         """After a test: all is given back, every sample is accounted for, the kernel is quiet."""
+        self.kill_leftovers()
         undo, self._undo = "".join(self._undo), []
         expected, self._expected = self._expected, []
         counters = parse_counters(self.run(
-            f"{KILL_LEFTOVERS}{undo}find /run/work -xdev -mindepth 1 -delete\n"
+            f"{undo}find /run/work -xdev -mindepth 1 -delete\n"
             f"[ -d /sys/module/vunwind ] || exit 0\n{WAIT_UNTIL_IDLE}cd {COUNTERS}; grep . *").out)
         for path in self.share.glob("*.data"):
             path.unlink()
@@ -117,3 +116,7 @@ class Machine(Guest):
 
         assert counters["taken"] == total("delivered", "lost_"), counters
         assert counters["delivered"] == total("complete", "guessed", "truncated_", "untouched")
+
+
+class LocalMachine(Machine, Local):
+    pass

@@ -34,6 +34,7 @@ def test_rights(guest, case):
 def test_yama_is_respected(guest):
     guest.set(PARANOID, 2)
     guest.set("/proc/sys/kernel/yama/ptrace_scope", 1)
+    guest.expect_message("ptrace attach of")
     guest.run("check-rights yama")
 
 
@@ -57,14 +58,19 @@ def test_nothing_is_left_a_second_after_the_recorder(guest, signal):
     out = guest.run(f"""
         chains plain 1000 & running=$!
         chains plain 1000 & stopped=$!
-        mkfifo fifo; cat <>fifo & asleep=$!
-        sleep 1
+        mkfifo in out; cat <>in >out & asleep=$!
+        exec 3>in 4<out
+        poke() {{ echo >&3; read -r line <&4; }}
+        poke
+        for target in $running $stopped; do
+            until [ "$(cut -d' ' -f14 /proc/$target/stat)" -gt 20 ]; do sleep 0.05; done
+        done
         show() {{ for target in $running $stopped $asleep; do cat /proc/$target/maps; done; }}
         show >before
-        env --default-signal vunwind record -a -e cpu-clock,cs -c 200000 -o 1.data & first=$!
+        env --default-signal vunwind record -p $running,$stopped -o 1.data & first=$!
         env --default-signal vunwind record -p $asleep -e cs -c 1 -o 2.data & second=$!
         for target in $running $stopped; do {WAIT_FOR_ARENA}; done
-        until grep -q vunwind-arena /proc/$asleep/maps; do echo >fifo; sleep 0.05; done
+        until grep -q vunwind-arena /proc/$asleep/maps; do poke; sleep 0.05; done
         kill -STOP $stopped
         kill -{signal} $first $second; wait $first $second || true
         sleep 1

@@ -42,8 +42,9 @@ def test_walks_keep_to_their_share(guest):
 
 @pytest.mark.parametrize("case", [
     "protection", "replace", "jump_in", "exec_in_walk", "address_limit", "lock_limit",
-    "map_limit", "policies", "read_implies_exec", "far_call"])
+    "map_limit", "policies", "read_implies_exec", "far_jump"])
 def test_meddling_with_the_arena(guest, case):
+    guest.expect_message("deprecated remap_file_pages")
     guest.run(f"check-arena {case}")
 
 
@@ -77,3 +78,8 @@ def test_an_excluded_command_gets_no_arena(guest):
     guest.load("exclude_comm=sleep,chains")
     counts = guest.sample("chains plain 0.3")
     assert counts["truncated_opted_out"] > 100 and counts["complete"] < 20
+
+
+def test_dev_may_be_noexec(guest):
+    assert_walked(guest.sample("chains plain 0.2", prefix="unshare -m sh -c "
+                               "'mount -o remount,bind,noexec /dev; exec \"$@\"' sh"))

@@ -22,13 +22,6 @@ KERNELS = Path(os.environ.get("VUNWIND_KERNELS", BUILD / "kernels"))
 
 BOOT_SECONDS = 300
 
-ENVIRONMENT = f"""
-export HOME=/run/work TMPDIR=/run/work LANG=C.UTF-8 PYTHONDONTWRITEBYTECODE=1
-export TOP={shlex.quote(str(TOP))}
-export PATH="$TOP:$TOP/.build/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-cd /run/work
-"""
-
 AGENT = """
 exec 3<>/dev/ttyS1
 stty raw -echo <&3
@@ -71,6 +64,17 @@ def module_path(kernel: str, test_build: bool = False) -> Path:
     return BUILD / f"module-{kernel}{'-test' if test_build else ''}" / "vunwind.ko"
 
 
+def environment(kernel: str, share: Path) -> str:
+    """The shell commands that come before every script."""
+    return f"""
+export TOP={shlex.quote(str(TOP))} SHARE={shlex.quote(str(share))} KERNEL={kernel}
+export MODULE={shlex.quote(str(module_path(kernel)))}
+export HOME=/run/work TMPDIR=/run/work LANG=C.UTF-8 PYTHONDONTWRITEBYTECODE=1
+export PATH="$TOP:$TOP/.build/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+cd /run/work
+"""
+
+
 def make_share() -> Path:
     (BUILD / "run").mkdir(parents=True, exist_ok=True)
     share = Path(tempfile.mkdtemp(dir=BUILD / "run"))
@@ -96,10 +100,7 @@ def make_initramfs(kernel: str, share: Path) -> Path:
 
 def qemu_command(kernel: str, share: Path, main: str, icount: bool = False) -> list[str]:
     """The command line, but for the serial ports.  The guest ends by running `main`."""
-    (share / "main").write_text(
-        f"export SHARE={shlex.quote(str(share))} KERNEL={kernel}\n"
-        f"export MODULE={shlex.quote(str(module_path(kernel)))}{ENVIRONMENT}{main}"
-    )
+    (share / "main").write_text(environment(kernel, share) + main)
     if icount:
         cpus = "-accel tcg -cpu max -smp 1 -icount shift=0,sleep=off"
     elif has_kvm():
@@ -176,14 +177,22 @@ class Guest:
             line += byte
         return int(line)
 
+    def _execute(self, name: Path, timeout: float) -> int:
+        assert self._qemu.stdin
+        self._qemu.stdin.write(f"{name.name}\n".encode())
+        script = name.with_suffix(".sh").read_text(errors="replace")
+        return self._read_status(timeout, f"running:\n{script}")
+
+    def kill_leftovers(self) -> None:
+        """End what earlier scripts have left running.  The agent is init, and is spared."""
+        self.run("kill -KILL -1 || true")
+
     def run(self, script: str, check: bool = True, timeout: float = 300) -> Result:
         """Run a script with `sh -e`.  With `check`, its failure is an AssertionError."""
-        assert self._qemu.stdin
         self._commands += 1
         name = self.share / str(self._commands)
         name.with_suffix(".sh").write_text(script, errors="surrogateescape")
-        self._qemu.stdin.write(f"{self._commands}\n".encode())
-        status = self._read_status(timeout, f"running:\n{script}")
+        status = self._execute(name, timeout)
         out, err = (name.with_suffix(s).read_text(errors="replace") for s in (".out", ".err"))
         if check and status:
             raise AssertionError(f"status {status} from:\n{script}\n{out[-4000:]}{err[-4000:]}")

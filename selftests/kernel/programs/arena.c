@@ -50,7 +50,7 @@ static void end(int event)
 {
 	close(event);
 	UNTIL(!find_arena(NULL, 0))
-	usleep(10000);
+		usleep(10000);
 }
 
 static struct vu_slot *first_slot(void)
@@ -120,7 +120,7 @@ static void scribble(void)
 	pthread_t thread;
 
 	UNTIL(find_arena(parts, NR_PARTS) >= NR_PARTS)
-	busy();
+		busy();
 	thread = start_thread(scribble_on_results, NULL);
 	FOR_SECONDS(1)
 		hold_registers_below(100);
@@ -198,7 +198,7 @@ static void exec_in_walk(void)
 	CHECK(!fcntl(begin(), F_SETFD, 0));
 	start_thread(hijack, exec_from_walk);
 	UNTIL(false)
-	hold_registers_deep();
+		hold_registers_deep();
 }
 
 static void fresh(void)
@@ -232,7 +232,7 @@ static void vfork_loop(void)
 	unsigned long before;
 
 	UNTIL(find_arena(NULL, 0) >= NR_PARTS)
-	busy();
+		busy();
 	before = mapped_pages();
 	for (int i = 0; i < 100; i++) {
 		static _Alignas(16) char stack[1 << 16];
@@ -321,32 +321,28 @@ static void pkey(void)
 	expect(VUNWIND_TRUNCATED_PKEY, without_key_0);
 }
 
-/* A far call into 32-bit code, which counts down and returns */
+/* A far jump into 32-bit code, which counts down and jumps back */
 static void in_32_bit_code(void)
 {
-	static const unsigned char code[] = { 0xb9, 0, 0, 8, 0, 0xe2, 0xfe, 0xcb };
-	static const unsigned char thunk[] = {
-		0x48, 0x87, 0xe7, 0xff, 0x1e, 0x48, 0x89, 0xfc, 0xc3
-	};
+	/* mov $0x80000, %ecx; loop .; ljmp $0x33, $0 */
+	static const uint8_t count[] = { 0xb9, 0, 0, 8, 0, 0xe2, 0xfe, 0xea, 0, 0, 0, 0, 0x33, 0 };
+	/* mov %rsp, %r8; ljmp *(%rdi); mov %r8, %rsp; ret */
+	static const uint8_t thunk[] = { 0x49, 0x89, 0xe0, 0xff, 0x2f, 0x4c, 0x89, 0xc4, 0xc3 };
 	static char *low;
-	struct __attribute__((__packed__)) {
-		uint32_t ip;
-		uint16_t cs;
-	} far;
+	uint32_t far[2];
 
 	if (!low) {
-		low = map(2 * PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_32BIT,
-			  -1);
-		memcpy(low, code, sizeof(code));
+		low = map(PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_32BIT, -1);
+		memcpy(low, count, sizeof(count));
+		memcpy(low + 8, &(uint32_t){ (uintptr_t)low + 16 + 5 }, 4);
 		memcpy(low + 16, thunk, sizeof(thunk));
 	}
-	far.ip = (uintptr_t)low;
-	far.cs = 0x23;
-	/* xchg %rsp, %rdi; lcall *(%rsi); mov %rdi, %rsp; ret */
-	((void (*)(void *, void *))(low + 16))(low + 2 * PAGE, &far);
+	far[0] = (uintptr_t)low;
+	far[1] = 0x23;
+	((void (*)(void *))(low + 16))(far);
 }
 
-static void far_call(void)
+static void far_jump(void)
 {
 	begin();
 	expect(VUNWIND_TRUNCATED_COMPAT, in_32_bit_code);
@@ -368,7 +364,7 @@ static const struct mode modes[] = {
 	{ "policies", policies },
 	{ "read_implies_exec", read_implies_exec },
 	{ "pkey", pkey },
-	{ "far_call", far_call },
+	{ "far_jump", far_jump },
 };
 
 MAIN(modes)

@@ -23,8 +23,10 @@
 
 #define FAILS_WITH(error, call) CHECK((long)(call) == -1 && errno == (error))
 
-/* Make a call that leads to a verdict until one has, which on a busy host can take long. */
-#define UNTIL(condition) for (double limit = now() + 60; CHECK(now() < limit), !(condition);)
+/* How many seconds to wait for what must happen; a busy host can make that slow. */
+#define PATIENCE 30
+
+#define UNTIL(condition) for (double limit = now() + PATIENCE; CHECK(now() < limit), !(condition);)
 
 static inline struct perf_event_attr clock_event(unsigned long period_us)
 {
@@ -85,8 +87,16 @@ static inline void expect(enum vunwind_verdict verdict, void (*step)(void))
 {
 	uint64_t goal = stats().verdicts[verdict] + 10;
 
-	UNTIL(stats().verdicts[verdict] >= goal)
-	step();
+	FOR_SECONDS(PATIENCE) {
+		if (stats().verdicts[verdict] >= goal)
+			return;
+		step();
+	}
+	for (int i = 0; i < VUNWIND_VERDICT_LIMIT; i++)
+		if (stats().verdicts[i])
+			fprintf(stderr, "%llu samples have verdict %d\n", stats().verdicts[i], i);
+	fprintf(stderr, "too few have verdict %d\n", verdict);
+	_exit(1);
 }
 
 static inline void busy(void)

@@ -210,13 +210,12 @@ static void small_ring(void)
 
 	thread = start_thread(migrate_forever, &tid);
 	UNTIL(tid)
-	sched_yield();
+		sched_yield();
 	attr.sample_id_all = attr.disabled = 1;
 	event = open_event(attr, tid, 0);
 	ring = map_ring(event, 1);
 	CHECK(!adopt(event, 0) && !ioctl(event, PERF_EVENT_IOC_ENABLE, 0));
-	UNTIL(finished)
-	{
+	UNTIL(finished) {
 		usleep(30000);
 		finished = losses >= 20;
 		if (finished)
@@ -275,7 +274,7 @@ static void churn(void)
 		CHECK(!adopt(events[0], VUNWIND_ADOPT_NO_OUTPUT));
 		CHECK(!adopt(events[1], VUNWIND_ADOPT_NO_OUTPUT));
 		UNTIL(stats().verdicts[VUNWIND_COMPLETE] >= goal)
-		usleep(2000);
+			usleep(2000);
 		CHECK(!close(events[0]) && !close(events[1]));
 	}
 	CHECK(!kill(target, SIGKILL) && reap(target) == SIGKILL);

@@ -13,11 +13,10 @@
 #define VUNWIND_TEST
 #include "inject.h"
 
-#define CONTROLS "/sys/kernel/debug/vunwind/"
 #define MAX_TRIES 200
 #define EXEC_STATUS 42
 
-enum { IDLE, ARMED, STALLED };
+enum { IDLE, ARMED, STALLED, SEEN };
 
 static const char *const point_names[] = {
 	"hold", "prepare", "map", "armed", "redirect", "trap", "guard", "find", "emit", "release",
@@ -34,26 +33,19 @@ static struct {
 static pid_t victim;
 static int event;
 
-static int control(const char *path)
+static void put(const char *control, int value)
 {
-	int fd = open(path, O_RDWR | O_CLOEXEC);
+	int fd = open(control, O_WRONLY);
 
-	CHECK(fd >= 0);
-	return fd;
+	CHECK(dprintf(fd, "%d", value) > 0 && !close(fd));
 }
 
-static void put(int fd, int value)
+static int get(const char *control)
 {
-	char text[16];
-
-	CHECK(pwrite(fd, text, snprintf(text, sizeof(text), "%d", value), 0) > 0);
-}
-
-static int get(int fd)
-{
+	int fd = open(control, O_RDONLY);
 	char text[16] = "";
 
-	CHECK(lseek(fd, 0, SEEK_SET) <= 0 && pread(fd, text, sizeof(text) - 1, 0) > 0);
+	CHECK(read(fd, text, sizeof(text) - 1) > 0 && !close(fd));
 	return (int)strtol(text, NULL, 10);
 }
 
@@ -162,7 +154,7 @@ static void ask_sibling(void (*task)(void))
 	shared->sibling_task = task;
 	sem_post(&shared->to_sibling);
 	/* Let it have this CPU for the whole stall. */
-	usleep(20000);
+	usleep(12000);
 }
 
 static void do_exec(void)
@@ -179,14 +171,12 @@ static void do_close(void)
 {
 	close(event);
 	event = -1;
-	usleep(20000);
+	usleep(12000);
 }
-
-static int fail_at;
 
 static void do_fail_allocation(void)
 {
-	put(fail_at, 1);
+	put("fail_at", 1);
 }
 
 static const struct mode actions[] = {
@@ -211,7 +201,7 @@ static void finish_victim(void (*action)(void))
 		UNTIL(shared->rounds > rounds + 1 &&
 		      (action == do_close || action == do_unmap ||
 		       stats().verdicts[VUNWIND_COMPLETE] > complete))
-		usleep(1000);
+			usleep(1000);
 		shared->finished = 1;
 		CHECK(reap(victim) == 0 && shared->signals == (action == do_signal));
 	}
@@ -220,16 +210,13 @@ static void finish_victim(void (*action)(void))
 	event = -1;
 }
 
-static int tid, point, state;
-
 static void set_up(void)
 {
 	shared = map(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, -1);
-	tid = control(CONTROLS "tid");
-	point = control(CONTROLS "point");
-	state = control(CONTROLS "state");
-	fail_at = control(CONTROLS "fail_at");
+	CHECK(!chdir("/sys/kernel/debug/vunwind"));
 	pin(0, 0);
+	/* This keeps the module switched on between victims. */
+	CHECK(!adopt(open_event(clock_event(-1U), 0, 0), VUNWIND_ADOPT_NO_OUTPUT));
 }
 
 /* Bound to no CPU if @cpu is -1; else its samples may have to be sent back. */
@@ -245,20 +232,22 @@ static void sample_victim(int cpu)
 /* False if the stall was over before this process saw it. */
 static bool force(enum vu_point where, void (*action)(void))
 {
-	int seen = ARMED;
+	int seen;
 
 	start_victim(false);
-	put(tid, victim);
-	put(point, where);
-	put(state, ARMED);
+	put("tid", victim);
+	put("point", where);
+	put("state", ARMED);
 	sample_victim(action == do_migrate || where % 2 ? -1 : 1);
-	UNTIL(seen != ARMED)
-	seen = get(state);
-	if (seen == STALLED)
+	UNTIL((seen = get("state")) != ARMED)
+		usleep(1000);
+	if (seen == STALLED) {
+		put("state", SEEN);
 		action();
-	put(state, IDLE);
+	}
+	put("state", IDLE);
 	finish_victim(seen == STALLED ? action : NULL);
-	put(fail_at, 0);
+	put("fail_at", 0);
 	return seen == STALLED;
 }
 
@@ -286,11 +275,11 @@ static void allocations(void)
 	set_up();
 	for (int nth = 1; nth <= 8; nth++) {
 		start_victim(false);
-		put(tid, victim);
-		put(fail_at, nth);
+		put("tid", victim);
+		put("fail_at", nth);
 		sample_victim(-1);
-		UNTIL(!get(fail_at))
-		usleep(1000);
+		UNTIL(!get("fail_at"))
+			usleep(1000);
 		finish_victim(NULL);
 	}
 	CHECK(stats().verdicts[VUNWIND_TRUNCATED_NO_MEMORY] >= 5);
@@ -301,7 +290,6 @@ static void nmi(void)
 {
 	struct perf_event_attr attr = clock_event(1);
 	struct vunwind_stats s;
-	int file = open(CONTROLS "nmi", O_WRONLY);
 
 	set_up();
 	start_victim(true);
@@ -309,7 +297,7 @@ static void nmi(void)
 	event = open_event(attr, -1, 1);
 	/* Read-only, so that it is overwritten and never full */
 	map(65 * PAGE, PROT_READ, MAP_SHARED, event);
-	CHECK(!adopt(event, 0) && dprintf(file, "%d 1500", event) > 0);
+	CHECK(!adopt(event, 0) && dprintf(open("nmi", O_WRONLY), "%d 1500", event) > 0);
 	finish_victim(do_close);
 
 	CHECK(!ioctl(device(), VUNWIND_IOC_DRAIN, 0));

@@ -174,7 +174,7 @@ static void setuid_exec(void)
 	event = open_event(clock_event(1000), -1, 1);
 	CHECK(!adopt(event, VUNWIND_ADOPT_NO_OUTPUT));
 	UNTIL(__atomic_load_n(&page->seq, __ATOMIC_ACQUIRE))
-	nap();
+		nap();
 
 	CHECK(write(fds[1], "", 1) == 1 && poll(&hangup, 1, 60000) == 1);
 	seq = page->seq;

@@ -34,7 +34,8 @@ asm(".macro spinning name, before, after\n"
     "spinning frame_at, \".cfi_def_cfa %rdi, 8\"\n"
     /* DW_CFA_def_cfa_expression: DW_OP_lit1, then DW_OP_bra back to it */
     "spinning endless_expression, \".cfi_escape 0x0f, 4, 0x31, 0x28, 0xfc, 0xff\"\n"
-    "spinning own_caller, \".cfi_def_cfa_offset 0; .cfi_same_value %rip\"\n"
+    "spinning own_caller, \"mov %rbx, %rax; lea 1f(%rip), %rbx; "
+	".cfi_def_cfa_offset 0; .cfi_register %rip, %rbx\", \"mov %rax, %rbx\"\n"
     "spinning stack_at, \"xchg %rdi, %rsp\", \"xchg %rdi, %rsp\"\n");
 /* clang-format on */
 

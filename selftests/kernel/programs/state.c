@@ -74,7 +74,7 @@ static void signals(void)
 		check_registers(&seed, USER_FLAGS & ~FLAG_ALIGNMENT_CHECK);
 	pthread_sigmask(SIG_BLOCK, &alarm, NULL);
 	UNTIL(received == sent)
-	sched_yield();
+		sched_yield();
 	CHECK(sent > 20 && alarms > 20);
 }
 

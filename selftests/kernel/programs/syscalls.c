@@ -158,9 +158,9 @@ static void holes(void)
 
 		if (!child) {
 			UNTIL(find_arena(NULL, 0))
-			for (int i = 0; i < 20; i++)
-				CHECK(!munmap(hole, size) &&
-				      mmap(hole, size, PROT_NONE, flags, -1, 0) == hole);
+				for (int i = 0; i < 20; i++)
+					CHECK(!munmap(hole, size) &&
+					      mmap(hole, size, PROT_NONE, flags, -1, 0) == hole);
 			_exit(0);
 		}
 		CHECK(reap(child) == 0);

@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The recipes in the manual, exactly as they stand there."""
+
+import re
+
+import pytest
+from guest import TOP
+
+RECIPES = re.findall(r"^ +(vunwind arm .*)$", (TOP / "docs/perf.rst").read_text(), re.M)
+JOB = """
+import json, os
+print(flush=True)
+while True:
+    json.dumps([os.getpid()] * 20000)
+    open(os.devnull).close()
+"""
+
+
+@pytest.mark.parametrize("recipe, leaf", zip(RECIPES, ["", "open"], strict=True),
+                         ids=["profile", "callers"])
+def test_bpftrace_prints_whole_stacks_of_python(guest, recipe, leaf):
+    if guest.kernel == "debug":
+        pytest.skip("the debug kernel has no BPF")
+    guest.expect_message("bpf|BPF")
+    out = guest.run(f"""
+        mkfifo ready; python3 -c '{JOB}' >ready & read -r line <ready
+        {recipe} >out &
+        until grep -q Attaching out; do
+            sleep 0.2
+        done
+        sleep 2; pkill -INT bpftrace; wait $! || true; cat out""").out
+    stacks = [(re.findall(r"^ +([^+\s]+)", frames, re.M), int(count))
+              for frames, count in re.findall(r"@\[\n(.*?)\]: (\d+)", out, re.S)]
+    python = [(names, count) for names, count in stacks if "_PyEval_EvalFrameDefault" in names]
+    assert sum(count for _, count in python) >= 20, out
+    assert all(names[-1] == "_start" and "Py_BytesMain" in names for names, _ in python), out
+    assert leaf in max(python, key=lambda stack: stack[1])[0][0]

@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0
+"""With adopt_perf, Debian's unchanged perf and bpftrace get whole stacks."""
+
+import re
+
+import pytest
+from machine import AS_USER, PARAMETERS
+from recording import assert_share, is_complete
+from shapes import MAIN, SHAPES, WORK, assert_known_chains
+
+PERF = "perf record -N -B --no-bpf-event -e cpu-clock -F 999 -g"
+PARANOID = "/proc/sys/kernel/perf_event_paranoid"
+
+
+@pytest.fixture
+def adopting(guest):
+    guest.set(f"{PARAMETERS}/adopt_perf", 1)
+    return guest
+
+
+def perf_record(guest, arguments, prefix=""):
+    said = guest.run(f"{prefix} {PERF} {arguments}").err
+    recording = guest.fetch()
+    assert not re.search("lost|order|warning", said + recording.script().stderr, re.I)
+    return recording
+
+
+@pytest.mark.parametrize("scope", ["", "-a"], ids=["task", "all"])
+def test_perf_record_on_every_shape(adopting, scope):
+    """One recording, in which each workload has a name of its own."""
+    shapes = {f"w{i}": shape for i, shape in enumerate(SHAPES) if shape != "deep"}
+    script = "PATH=$PWD:$PATH"
+    for name, shape in shapes.items():
+        program, arguments = SHAPES[shape][0].format(2 if shape == "children" else 0.6).split(" ", 1)
+        script += f"; ln -s $TOP/.build/bin/{program} {name}; {name} {arguments}"
+    recording = perf_record(adopting, f"{scope} -- sh -ec '{script}'")
+    for name, shape in shapes.items():
+        assert_known_chains(recording.of(name), shape)
+
+
+def test_perf_record_of_a_cgroup(adopting):
+    adopting.run("mkdir -p /sys/fs/cgroup/some")
+    recording = perf_record(adopting, """-a -G some -- sh -c '
+        chains callback 0.5 & echo 0 >/sys/fs/cgroup/some/cgroup.procs; exec chains plain 0.5'""")
+    assert_known_chains(recording.of("chains"), "plain")
+
+
+def test_depth_follows_the_events_limit_and_the_marker_fits_in_it(adopting):
+    samples = perf_record(adopting, "-- chains deep 0.4 200").of("chains")
+    assert_share([s for s in samples if s.user[0].symbol == "burn"],
+                 lambda s: s.verdict == "truncated_depth" and len(s.kernel + s.user) == 126, 0.99)
+
+
+def test_several_recorders_at_once(adopting):
+    adopting.run(f"{PERF} -o 1.data -- {PERF} -o 2.data -- "
+                 "vunwind record -o 3.data -- chains plain 0.8")
+    for name in "1.data", "2.data", "3.data":
+        assert_known_chains(adopting.fetch(name).of("chains"), "plain")
+
+
+def test_perf_top_and_perf_trace(adopting):
+    top = adopting.run("""
+        chains plain 100 & sleep 0.3
+        mkfifo keys
+        perf top --stdio -g -e cpu-clock -F 499 -d 1 -p $! <>keys >top &
+        for i in $(seq 100); do grep -qw _start top && break; sleep 0.3; done; cat top""").out
+    assert re.search(r"\b_start\b", top) and re.search(r"\bouter\b", top)
+    trace = adopting.run("perf trace --no-syscalls -e syscalls:sys_enter_socketpair "
+                         "--call-graph fp -- chains server 0.01").err
+    assert re.search(r"server \(.*\n\s+main \(.*\n.*\n.*\n\s+_start \(", trace), trace
+
+
+def test_what_cannot_be_adopted_keeps_the_kernels_chain_and_is_counted(adopting):
+    adopting.set(PARANOID, 0)
+    for script in (f"{PERF} --user-regs=ip -- chains plain 0.3",
+                   f"rm perf.data; {AS_USER} {PERF} -a -m 16 -- chains plain 0.3"):
+        counts = adopting.count(script)
+        assert counts["events_refused"] >= 2 and not counts["taken"]
+        samples = adopting.fetch().of("chains")
+        assert_share(samples, lambda s: is_complete(s) and not s.chain.startswith("_start;"), 1, 50)
+
+
+def test_the_parameter_works_at_load_and_can_be_turned_off(guest):
+    guest.load("adopt_perf=1")
+    assert guest.count(f"{PERF} -- chains plain 0.2")["complete"] > 50
+    guest.set(f"{PARAMETERS}/adopt_perf", 0)
+    assert not guest.count(f"{PERF} -- chains plain 0.2")
+
+
+def test_walks_go_through_nested_uretprobes(guest):
+    guest.run("""
+        cp $TOP/.build/bin/chains .
+        for f in outer inner work burn; do
+            offset=0x$(nm chains | awk -v f=$f '$3 == f { print $1 }')
+            echo "r:returns/$f $PWD/chains:$offset" >>/sys/kernel/tracing/uprobe_events
+        done
+        echo 1 >/sys/kernel/tracing/events/returns/enable""")
+    try:
+        samples = guest.record("./chains plain 0.7").of("chains")
+    finally:
+        guest.run("cd /sys/kernel/tracing; echo 0 >events/returns/enable; echo >uprobe_events")
+    assert_share([s for s in samples if s.user[0].symbol == "burn" and not s.kernel],
+                 lambda s: is_complete(s) and re.fullmatch(f"{MAIN};outer;inner;{WORK}", s.chain),
+                 0.99)

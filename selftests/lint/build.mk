@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0
+# Linters run on all code, and type checkers on all but the tests.
+
+# $(call tracked,PATTERN...): what git knows, or would, but for links
+tracked = $(shell git ls-files -co --exclude-standard $(foreach p,$(1),'$(p)') | \
+	while read -r f; do [ -L "$$f" ] || [ ! -e "$$f" ] || echo "$$f"; done)
+
+kernel-c = $(call tracked,module/*.c) selftests/vm/stale_int3.c
+hosted-c = $(filter-out $(kernel-c),$(call tracked,*.c))
+lint-kdir := $(kernels)/6.12/build
+lint-module := $(B)/lint-module
+lints := $(addprefix lint-,format checkpatch tidy shell types python docs)
+
+.PHONY: lint $(lints)
+lint:
+	@selftests/vm/setup.sh $(guest-packages) $(wildcard selftests/*/packages)
+	+@$(vu-make) -s -k $(lints)
+	@echo "The linters found nothing."
+
+lint-format:
+	clang-format --dry-run -Werror $(call tracked,*.c *.h *.cc)
+
+checkpatch = $(kernels)/selftests/scripts/checkpatch.pl --no-tree --terse --no-summary \
+	--show-types --ignore $$(sed -n '/^$(1):/,/^$$/s/^\t\([A-Z_]*\).*/\1/p' \
+	selftests/lint/checkpatch-ignore | paste -sd,) -f
+
+lint-checkpatch: $(kernels)/selftests/ready
+	$(call checkpatch,kernel) $(call tracked,module/*.[ch]) selftests/vm/stale_int3.c
+	$(call checkpatch,\(kernel\|user\)) \
+		$(filter-out module/% selftests/vm/%,$(call tracked,*.c *.h))
+
+# Sparse and the compiler, on the module with its test hooks, the image and user space
+lint-types: $(kernels)/6.12/ready
+	$(call build-module,$(lint-kdir),$(lint-module),$(guest-kbuild-flags) VUNWIND_TEST=1 \
+		KCFLAGS=-Werror W=1 C=2 CF=-Wsparse-error)
+	$(CC) $(filter-out -MMD -MP,$(vu-user-cflags)) -Werror -fsyntax-only \
+		$(call tracked,vdso-unwind/*.c userspace/*.c)
+
+tidy-hosted-flags = -std=gnu11 -D_GNU_SOURCE -DVU_VERSION='""' -DIMAGE='""' -Iuserspace/include \
+	$(addprefix -iquote ,vdso-unwind module userspace/lib selftests/unit selftests/workloads) \
+	$(shell pkg-config --cflags libtracefs 2>/dev/null)
+# kbuild's paths and macros, without its options for gcc
+tidy-kernel-flags = -nostdinc -w $$(head -n1 $(abspath $(lint-module))/module/.main.o.cmd | \
+	grep -oE -- ' (-I|-include )[^ ]+| -D[A-Z_]+ ') -D__KERNEL__ -DMODULE -DCC_USING_FENTRY \
+	-DKBUILD_MODNAME='"m"' -DKBUILD_MODFILE='"m"' -DVUNWIND_VERSION='""' -DVUNWIND_TEST \
+	$(foreach feature,VM_FLAGS_MOD DYN_SIZE,-DVU_HAVE_$(feature))
+tidy = xargs -P$$(nproc) -I{} clang-tidy --quiet {} -- $(1) 2>&1 | \
+	awk '!/ warnings? generated/ { print; found = 1 } END { exit found }'
+
+lint-tidy: lint-types
+	printf '%s\n' $(hosted-c) | $(call tidy,$(tidy-hosted-flags))
+	printf '%s\n' $(call tracked,*.cc) | $(call tidy,-std=c++17)
+	cd $(lint-kdir) && printf '%s\n' $(abspath $(kernel-c)) | $(call tidy,$(tidy-kernel-flags))
+
+lint-shell:
+	shellcheck -x $(call tracked,*.sh) selftests/vm/init .ci/run
+
+lint-python:
+	MYPYPATH=selftests/vm $(PYTHON) -m mypy --strict --cache-dir $(B)/mypy --no-error-summary \
+		$(call tracked,selftests/vm/*.py selftests/bench/*.py)
+
+lint-docs:
+	for page in $(call tracked,*.rst); do /usr/bin/rst2html --strict $$page >/dev/null || exit; done
