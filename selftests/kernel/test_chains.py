@@ -20,6 +20,7 @@ STOCK = {
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_workload_has_its_known_chain(guest, shape):
+    guest.set("/proc/sys/kernel/randomize_va_space", 2)
     recording = guest.record(SHAPES[shape][0].format(2 if shape == "children" else 1))
     assert_known_chains(recording.of(), shape)
 

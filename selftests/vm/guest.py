@@ -22,7 +22,10 @@ KERNELS = Path(os.environ.get("VUNWIND_KERNELS", BUILD / "kernels"))
 
 BOOT_SECONDS = 300
 
+# What every command opens is first copied into memory, to save trips to the host.
 AGENT = """
+touch -hc /bin /sbin /lib /lib64 /etc/ld.so.cache /usr/lib64/ld-linux* /usr/bin/sh /usr/bin/dash \\
+    /usr/bin/setsid /usr/lib/x86_64-linux-gnu/ld-linux* /usr/lib/x86_64-linux-gnu/libc.so.6
 exec 3<>/dev/ttyS1
 stty raw -echo <&3
 echo 7 >/proc/sys/kernel/printk
@@ -69,7 +72,7 @@ def environment(kernel: str, share: Path) -> str:
     return f"""
 export TOP={shlex.quote(str(TOP))} SHARE={shlex.quote(str(share))} KERNEL={kernel}
 export MODULE={shlex.quote(str(module_path(kernel)))}
-export HOME=/run/work TMPDIR=/run/work LANG=C.UTF-8 PYTHONDONTWRITEBYTECODE=1
+export HOME=/run/work TMPDIR=/run/work LANG=C PYTHONDONTWRITEBYTECODE=1
 export PATH="$TOP:$TOP/.build/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 cd /run/work
 """
@@ -106,15 +109,16 @@ def qemu_command(kernel: str, share: Path, main: str, icount: bool = False) -> l
     elif has_kvm():
         cpus = "-accel kvm -cpu host -smp 2"
     else:
-        cpus = "-accel tcg,thread=multi -cpu max -smp 2"
+        cpus = "-accel tcg,thread=multi -cpu max,la57=off -smp 2"
     export = "local,security_model=none,multidevs=remap"
     return [
         "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot", "-m", "3G",
         *cpus.split(),
         "-kernel", str(KERNELS / kernel / "vmlinuz"),
         "-initrd", str(make_initramfs(kernel, share)),
+        # QEMU translates code anew at each new address, hence norandmaps.
         "-append", "console=ttyS0 quiet panic=-1 panic_on_warn=1 oops=panic no_timer_check "
-        "tsc=reliable cryptomgr.notests",
+        "tsc=reliable cryptomgr.notests norandmaps" + ("" if icount else " mitigations=off"),
         "-virtfs", f"{export},mount_tag=root,path=/,readonly=on",
         "-virtfs", f"{export},mount_tag=share,path={str(share).replace(',', ',,')}",
     ]
