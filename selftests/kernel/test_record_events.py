@@ -33,7 +33,8 @@ def test_periods_patterns_and_fields(guest):
     recording = guest.record("hits 100", "-c 10 -e 'syscalls:sys_e*_getppid' -e uprobe:/lib/"
                              "x86_64-linux-gnu/libc.so.6:getppid,kretprobe:__x64_sys_getppid",
                              prefix="taskset 1")
-    hits = re.findall(r"\.\d+: +(\S+): (.*)", perf(recording, "script", "--hide-call-graph"))
+    text = perf(recording, "script", "--hide-call-graph", "--kallsyms", recording.kallsyms)
+    hits = re.findall(r"\.\d+: +(\S+): (.*)", text)
     counts = Counter(event for event, _ in hits)
     assert len(counts) == 4 and set(counts.values()) == {10}
     # The parent and the child each get an answer of their own.
