@@ -31,7 +31,7 @@ static DEFINE_SPINLOCK(events_lock);
 
 static struct super_block *anon_inode_sb;
 
-/* Under RCU.  Never NULL for an event whose handler is vu_overflow(). */
+/* Under RCU.  NULL if it is not adopted, or is being destroyed. */
 struct vu_event *vu_event_of(struct perf_event *event)
 {
 	struct perf_event *parent = event->parent ?: event;

@@ -232,7 +232,7 @@ void vu_arenas_retire(bool all)
 			continue;
 		hash_del(&a->hash);
 		WRITE_ONCE(a->retired, true);
-		queue_work(vu_workqueue, &a->teardown);
+		queue_work(vu_teardown_queue, &a->teardown);
 	}
 	mutex_unlock(&arenas_mutex);
 }

@@ -11,8 +11,8 @@
 
 #include "event.h"
 
-static bool adopt_perf;
-/* NULL until the module is ready.  The lock of the module's parameters protects both. */
+/* The lock of the module's parameters protects these two. */
+static bool adopt_perf, ready;
 static struct vu_consumer *consumer;
 
 static void adopt_returned_event(struct callback_head *work)
@@ -55,7 +55,7 @@ static int set_adopt_perf(const char *value, const struct kernel_param *kp)
 	bool on = true;
 	int err = value ? kstrtobool(value, &on) : 0;
 
-	if (!err && consumer)
+	if (!err && ready)
 		err = set_hook(on);
 	if (!err)
 		adopt_perf = on;
@@ -71,28 +71,37 @@ static const struct kernel_param_ops adopt_perf_ops = {
 module_param_cb(adopt_perf, &adopt_perf_ops, &adopt_perf, 0644);
 MODULE_PARM_DESC(adopt_perf, "Adopt every new perf event that asks for user call chains");
 
+/* Loading can no longer fail, so other tasks may be given our work. */
+void vu_auto_start(void)
+{
+	kernel_param_lock(THIS_MODULE);
+	ready = true;
+	if (set_hook(adopt_perf)) {
+		pr_err("adopt_perf is off, because kernel.ftrace_enabled is 0\n");
+		adopt_perf = false;
+	}
+	kernel_param_unlock(THIS_MODULE);
+}
+
 void vu_auto_exit(void)
 {
 	kernel_param_lock(THIS_MODULE);
+	ready = false;
 	set_hook(false);
-	ftrace_free_filter(&hook);
-	if (consumer)
-		vu_consumer_put(consumer);
-	consumer = NULL;
 	kernel_param_unlock(THIS_MODULE);
+	ftrace_free_filter(&hook);
+	vu_consumer_put(consumer);
 }
 
 int vu_auto_init(void)
 {
-	int err = vu_hook_function(&hook, "__x64_sys_perf_event_open");
+	int err;
 
-	if (err)
-		return err;
-	kernel_param_lock(THIS_MODULE);
 	consumer = vu_consumer_create();
-	err = consumer ? set_hook(adopt_perf) : -ENOMEM;
-	kernel_param_unlock(THIS_MODULE);
+	if (!consumer)
+		return -ENOMEM;
+	err = vu_hook_function(&hook, "__x64_sys_perf_event_open");
 	if (err)
-		vu_auto_exit();
+		vu_consumer_put(consumer);
 	return err;
 }

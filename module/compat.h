@@ -138,13 +138,16 @@ static inline bool vu_in_uprobe_step(void)
  * Only Debian exports task_work_add().  Even there it cannot be called under a
  * runqueue lock or from an NMI, because with KASAN it records a stack trace.
  *
- * Context: any, but before current's exit_task_work().
+ * Context: any.  After exit_task_work() it does nothing.
  */
 static inline void vu_task_work_add(struct callback_head *work)
 {
 	struct callback_head *head = READ_ONCE(current->task_works);
 
 	do {
+		/* Only the kernel's mark for a closed list has no function. */
+		if (unlikely(head && !head->func))
+			return;
 		work->next = head;
 	} while (!try_cmpxchg(&current->task_works, &head, work));
 }

@@ -177,7 +177,7 @@ void vu_overflow(struct perf_event *event, struct perf_sample_data *data, struct
 
 static inline unsigned long vu_context_switches(const struct task_struct *task)
 {
-	return task->nvcsw + task->nivcsw;
+	return READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
 }
 
 #endif /* VU_EVENT_H */

@@ -107,13 +107,16 @@ static bool is_throttled(struct vu_task *t)
 }
 
 /* Why is there no point in holding a sample for current? */
-static int reason_to_skip(struct vu_task *t, const struct vu_event *ev)
+static int reason_to_skip(struct vu_task *t, const struct vu_event *ev, struct pt_regs *regs)
 {
+	int held;
+
 	if (current->flags & PF_EXITING)
 		return VUNWIND_TRUNCATED_EXIT;
 	if (current->in_execve)
 		return VUNWIND_TRUNCATED_EXEC;
-	if (test_thread_flag(TIF_ADDR32))
+	/* perf looks such a code segment up as it writes the record, which cannot wait. */
+	if (test_thread_flag(TIF_ADDR32) || (user_mode(regs) && (u16)regs->cs != __USER_CS))
 		return VUNWIND_TRUNCATED_COMPAT;
 	if (!t)
 		return 0;
@@ -123,7 +126,8 @@ static int reason_to_skip(struct vu_task *t, const struct vu_event *ev)
 		return VUNWIND_TRUNCATED_NESTED;
 	if (is_throttled(t))
 		return VUNWIND_TRUNCATED_THROTTLED;
-	if (atomic_read(&t->nr_held) >= VU_MAX_HELD)
+	held = atomic_read(&t->nr_held);
+	if (held >= VU_FEW_HELD && (held >= VU_MAX_HELD || vu_is_half_spent(ev->user)))
 		return VUNWIND_TRUNCATED_BACKLOG;
 	return 0;
 }
@@ -135,6 +139,8 @@ static bool claim(struct vu_task *t)
 
 static void add_sample(struct vu_task *t, struct vu_sample *s)
 {
+	/* Some tracepoints come after the last check for task work, with interrupts off. */
+	bool may_be_late = s->event->kind == VU_EVENT_TRACE && (s->cs & 3) != USER_RPL;
 	bool settled = s->user_sp;
 
 	atomic_inc(&s->event->nr_held);
@@ -145,8 +151,10 @@ static void add_sample(struct vu_task *t, struct vu_sample *s)
 		if (settled)
 			vu_set_origin(t, task_pt_regs(current));
 		vu_task_queue(t);
+	} else {
+		may_be_late = false;
 	}
-	if (in_nmi())
+	if (in_nmi() || may_be_late)
 		vu_force_kernel_entry();
 }
 
@@ -195,7 +203,7 @@ static void handle(struct vu_event *ev, int depth, struct perf_event *event,
 		return;
 	}
 
-	reason = depth ? VUNWIND_TRUNCATED_NESTED : reason_to_skip(t, ev);
+	reason = depth ? VUNWIND_TRUNCATED_NESTED : reason_to_skip(t, ev, regs);
 	reason = reason ?: hold(t, ev, event, data, regs);
 	if (!reason)
 		return;
@@ -220,32 +228,31 @@ void vu_overflow(struct perf_event *event, struct perf_sample_data *data, struct
 
 	rcu_read_lock();
 	ev = vu_event_of(event);
-	vu_count(ev->consumer, VUNWIND_COUNT_TAKEN);
-	if (depth < MAX_NESTING && has_user_chain(event))
-		handle(ev, depth, event, data, regs);
-	else
-		vu_sample_pass(ev, event, data, regs);
+	if (likely(ev)) {
+		vu_count(ev->consumer, VUNWIND_COUNT_TAKEN);
+		if (depth < MAX_NESTING && has_user_chain(event))
+			handle(ev, depth, event, data, regs);
+		else
+			vu_sample_pass(ev, event, data, regs);
+	}
 	rcu_read_unlock();
 	this_cpu_dec(handler_state->depth);
 }
 
-/* Send current through the steps without a sample.  False if it is busy. */
-bool vu_hold_selftest(struct vu_user *user)
+/* Send current through the steps without a sample.  Does nothing if it is busy. */
+void vu_hold_selftest(struct vu_user *user)
 {
 	struct vu_task *t;
-	bool queued;
 
 	preempt_disable();
 	this_cpu_inc(handler_state->depth);
 	rcu_read_lock();
 	t = vu_task_current() ?: vu_task_create(user);
-	queued = t && claim(t);
-	if (queued) {
+	if (t && claim(t)) {
 		t->selftest = true;
 		vu_task_queue(t);
 	}
 	rcu_read_unlock();
 	this_cpu_dec(handler_state->depth);
 	preempt_enable();
-	return queued;
 }

@@ -40,7 +40,7 @@ static void on_fixup_vdso_exception(struct pt_regs *regs)
  */
 static void on_handle_userfault(struct pt_regs *regs)
 {
-	if (vu_contain_fault(VUNWIND_TRUNCATED_UNSAFE_MEMORY))
+	if (vu_contain_page_fault((struct vm_fault *)regs->di, VUNWIND_TRUNCATED_UNSAFE_MEMORY))
 		regs->ip = (unsigned long)fault_is_refused;
 }
 

@@ -73,8 +73,9 @@ static const struct {
 	{ vu_hooks_init, vu_hooks_exit },
 	{ vu_reaper_init, vu_reaper_exit },
 	{ vu_inject_init, vu_inject_exit },
-	{ vu_device_init, vu_device_exit },
 	{ vu_auto_init, vu_auto_exit },
+	/* Nothing may fail once the device can have been opened. */
+	{ vu_device_init, vu_device_exit },
 };
 
 static void exit_parts(size_t nr)
@@ -101,6 +102,7 @@ static int __init vunwind_init(void)
 		}
 	}
 	vu_selftest_request();
+	vu_auto_start();
 	return 0;
 }
 

@@ -68,6 +68,17 @@ static bool is_guard_page(pgoff_t index)
 	       (index - VU_SLOTS_PAGE) % VU_SLOT_PAGES == 0;
 }
 
+/* On return, no walk runs in this arena again. */
+static void stop_walks(struct vu_arena *a, enum vunwind_verdict reason)
+{
+	if (!READ_ONCE(a->retired))
+		WRITE_ONCE(a->refusal, reason);
+	/* Either a new walk sees that the arena is not whole, or its slot is seen here. */
+	smp_mb();
+	if (!bitmap_empty(a->busy_slots, VU_MAX_SLOTS))
+		vu_interrupt_walks(cpu_online_mask);
+}
+
 /*
  * A walk that can have no page is abandoned.  But a program that reads all its
  * mappings, as garbage collectors do, must not get a signal, so it is shown a
@@ -77,18 +88,21 @@ static vm_fault_t arena_fault(struct vm_fault *vmf)
 {
 	struct vu_arena *a = vmf->vma->vm_private_data;
 	pgoff_t index = vmf->pgoff;
+	bool guard = is_guard_page(index);
 	struct page *page = NULL;
 
 	if (index < VU_TABLE_PAGE)
 		page = vu_image_page(index);
 	else if (index >= VU_LOANS_PAGE)
 		page = vu_loan_page(a, index);
-	else if (!is_guard_page(index))
+	else if (!guard)
 		page = vu_arena_page(a, index);
 	if (!page) {
-		if (vu_contain_fault(is_guard_page(index) ? VUNWIND_TRUNCATED_FAULT :
-							    VUNWIND_TRUNCATED_NO_MEMORY))
+		if (vu_contain_page_fault(vmf, guard ? VUNWIND_TRUNCATED_FAULT :
+						       VUNWIND_TRUNCATED_NO_MEMORY))
 			return VM_FAULT_SIGBUS;
+		if (!guard)
+			stop_walks(a, VUNWIND_TRUNCATED_NO_MEMORY);
 		page = xa_load(&a->pages, index < VU_CACHE_PAGE ? VU_TABLE_PAGE : VU_CACHE_PAGE);
 	}
 	get_page(page);
@@ -102,14 +116,7 @@ static vm_fault_t arena_fault(struct vm_fault *vmf)
  */
 static void arena_close(struct vm_area_struct *vma)
 {
-	struct vu_arena *a = vma->vm_private_data;
-
-	if (!READ_ONCE(a->retired))
-		WRITE_ONCE(a->refusal, VUNWIND_TRUNCATED_OPTED_OUT);
-	/* Either a new walk sees that the arena is not whole, or its slot is seen here. */
-	smp_mb();
-	if (!bitmap_empty(a->busy_slots, VU_MAX_SLOTS))
-		vu_interrupt_walks(cpu_online_mask);
+	stop_walks(vma->vm_private_data, VUNWIND_TRUNCATED_OPTED_OUT);
 }
 
 static int arena_may_split(struct vm_area_struct *vma, unsigned long addr)

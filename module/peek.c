@@ -26,7 +26,7 @@ static int copy_regs(struct task_struct *task, struct vunwind_regs *req)
 
 	if (READ_ONCE(task->flags) & PF_EXITING)
 		return -ESRCH;
-	req->switches = data_race(vu_context_switches(task));
+	req->switches = vu_context_switches(task);
 	/* The count is from before the copy. */
 	smp_rmb();
 	if (is_on_cpu(task))
@@ -39,7 +39,7 @@ static int copy_regs(struct task_struct *task, struct vunwind_regs *req)
 
 	/* If it has run at all meanwhile, it either still does or has been switched out again. */
 	smp_rmb();
-	if (is_on_cpu(task) || req->switches != data_race(vu_context_switches(task)))
+	if (is_on_cpu(task) || req->switches != vu_context_switches(task))
 		return -EAGAIN;
 	return is_64bit ? 0 : -ENOEXEC;
 }

@@ -32,7 +32,8 @@ void vu_set_origin(struct vu_task *t, const struct pt_regs *regs)
 	t->last_round = false;
 }
 
-static void give_slot_back(struct vu_task *t)
+/* For the holder of the claim, in any context.  The walk can start again from its origin. */
+void vu_give_slot_back(struct vu_task *t)
 {
 	if (t->slot >= 0)
 		vu_slot_put(t->arena, t->slot);
@@ -44,7 +45,7 @@ static void give_slot_back(struct vu_task *t)
 /* End the round, for the holder of the claim.  The thread is not armed. */
 void vu_walk_drop(struct vu_task *t)
 {
-	give_slot_back(t);
+	vu_give_slot_back(t);
 	t->has_origin = false;
 	t->verdict = VU_UNDECIDED;
 	t->restart_ip = 0;
@@ -153,7 +154,7 @@ static int decide(struct vu_task *t, u32 depth)
 
 	/* Another consumer's end has taken the arena away, or a deeper sample has come. */
 	if (t->slot >= 0 && (READ_ONCE(t->arena->retired) || depth > t->max_frames))
-		give_slot_back(t);
+		vu_give_slot_back(t);
 	if (t->slot < 0)
 		return start_walk(t, depth);
 	if (t->spent > READ_ONCE(vu_max_walk_ms) * NSEC_PER_MSEC)
@@ -166,8 +167,8 @@ static bool selftest_is_next(struct vu_task *t)
 {
 	const struct pt_regs *regs = task_pt_regs(current);
 
-	if (t->verdict == VU_UNDECIDED && !t->suspended && !(current->flags & PF_EXITING) &&
-	    !vu_unsafe_to_redirect(regs)) {
+	if (t->verdict == VU_UNDECIDED && !(current->flags & PF_EXITING) &&
+	    !(t->suspended && task_sigpending(current)) && !vu_unsafe_to_redirect(regs)) {
 		vu_set_origin(t, regs);
 		return true;
 	}

@@ -58,6 +58,11 @@ bool vu_charge(struct vu_user *user, size_t bytes)
 	return false;
 }
 
+bool vu_is_half_spent(const struct vu_user *user)
+{
+	return atomic_long_read(&user->bytes) > READ_ONCE(vu_max_user_kb) * 512L;
+}
+
 void vu_uncharge(struct vu_user *user, size_t bytes)
 {
 	atomic_long_sub(bytes, &user->bytes);

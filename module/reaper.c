@@ -21,7 +21,9 @@ static void reap(struct work_struct *work);
 DEFINE_MUTEX(vu_mutex);
 static bool active;
 
-struct workqueue_struct *vu_workqueue;
+/* Teardowns can block for as long as their processes like, so they have their own queue. */
+struct workqueue_struct *vu_teardown_queue;
+static struct workqueue_struct *reaper_queue;
 static DECLARE_DELAYED_WORK(reaper, reap);
 
 static void switch_off(void)
@@ -62,7 +64,7 @@ int vu_activate(void)
 	}
 	active = true;
 	__module_get(THIS_MODULE);
-	queue_delayed_work(vu_workqueue, &reaper, PERIOD);
+	queue_delayed_work(reaper_queue, &reaper, PERIOD);
 	return 0;
 }
 
@@ -87,7 +89,7 @@ static bool deactivate_if_unused(void)
 /* Any context that may wake a worker. */
 void vu_reaper_kick(void)
 {
-	mod_delayed_work(vu_workqueue, &reaper, 0);
+	mod_delayed_work(reaper_queue, &reaper, 0);
 }
 
 struct pass {
@@ -132,14 +134,20 @@ static void reap(struct work_struct *work)
 	vu_events_free(&events);
 
 	if (!deactivate_if_unused())
-		queue_delayed_work(vu_workqueue, &reaper,
+		queue_delayed_work(reaper_queue, &reaper,
 				   pass.closing && has_leftovers() ? SHORT_PERIOD : PERIOD);
 }
 
 int vu_reaper_init(void)
 {
-	vu_workqueue = alloc_workqueue(KBUILD_MODNAME, WQ_UNBOUND, 0);
-	return vu_workqueue ? 0 : -ENOMEM;
+	reaper_queue = alloc_ordered_workqueue(KBUILD_MODNAME, 0);
+	if (!reaper_queue)
+		return -ENOMEM;
+	vu_teardown_queue = alloc_workqueue(KBUILD_MODNAME "_arena", WQ_UNBOUND, WQ_MAX_ACTIVE);
+	if (vu_teardown_queue)
+		return 0;
+	destroy_workqueue(reaper_queue);
+	return -ENOMEM;
 }
 
 void vu_reaper_exit(void)
@@ -147,6 +155,7 @@ void vu_reaper_exit(void)
 	/* Threads may still be on their way out of our task work, hooks and destructor. */
 	synchronize_rcu_tasks();
 	cancel_delayed_work_sync(&reaper);
-	destroy_workqueue(vu_workqueue);
+	destroy_workqueue(reaper_queue);
+	destroy_workqueue(vu_teardown_queue);
 	vu_arenas_exit();
 }

@@ -174,6 +174,8 @@ static void redirect(struct user_return_notifier *urn)
 		return;
 	}
 	if (unlikely(must_wait(t, regs))) {
+		/* The system call may sleep for ever. */
+		vu_give_slot_back(t);
 		vu_disarm(t);
 		return;
 	}

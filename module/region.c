@@ -181,12 +181,15 @@ static long read_within_page(struct file *file, u64 offset, void *buffer, size_t
 	struct address_space *mapping = file->f_mapping;
 	struct page *page;
 
-	if (file_inode(file)->i_sb->s_magic == TMPFS_MAGIC)
+	if (file_inode(file)->i_sb->s_magic == TMPFS_MAGIC) {
 		page = shmem_read_mapping_page(mapping, offset >> PAGE_SHIFT);
-	else if (mapping->a_ops->read_folio)
+	} else if (mapping->a_ops->read_folio) {
+		filemap_invalidate_lock_shared(mapping);
 		page = read_mapping_page(mapping, offset >> PAGE_SHIFT, file);
-	else
+		filemap_invalidate_unlock_shared(mapping);
+	} else {
 		return -EOPNOTSUPP;
+	}
 	if (IS_ERR(page))
 		return PTR_ERR(page);
 	size = min_t(size_t, size, PAGE_SIZE - offset_in_page(offset));

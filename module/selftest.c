@@ -12,37 +12,35 @@
 
 #include "task.h"
 
-enum { UNTESTED, RUNNING, PASSED, FAILED };
+enum { UNTESTED, PASSED, FAILED };
 
 static atomic_t state;
 
 void vu_selftest_request(void)
 {
 	struct vu_user *user;
-	bool queued;
 
 	if ((current->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) ||
-	    atomic_cmpxchg(&state, UNTESTED, RUNNING) != UNTESTED)
+	    atomic_read(&state) != UNTESTED)
 		return;
 	user = vu_user_of(current_cred());
 	mutex_lock(&vu_mutex);
-	queued = user && !vu_activate() && vu_hold_selftest(user);
+	if (user && !vu_activate())
+		vu_hold_selftest(user);
 	mutex_unlock(&vu_mutex);
-	if (!queued)
-		atomic_set(&state, UNTESTED);
 }
 
 /* Called in the tested thread, once it has its registers back or cannot be tested. */
 void vu_selftest_report(int verdict)
 {
 	if (verdict == VUNWIND_TRUNCATED_FAULT) {
-		atomic_set(&state, PASSED);
+		atomic_cmpxchg(&state, UNTESTED, PASSED);
 	} else if (sigismember(&current->pending.signal, SIGSEGV) &&
-		   current->thread.cr2 == TASK_SIZE_MAX) {
+		   current->thread.cr2 == TASK_SIZE_MAX &&
+		   /* Anyone can arrange to look like that. */
+		   ns_capable_noaudit(&init_user_ns, CAP_SYS_MODULE)) {
 		pr_err("self-test failed: a fault became a signal, so no event will be adopted\n");
 		atomic_set(&state, FAILED);
-	} else {
-		atomic_set(&state, UNTESTED);
 	}
 	vu_reaper_kick();
 }

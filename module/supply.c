@@ -10,12 +10,14 @@
 #include <linux/uaccess.h>
 
 #include "arena.h"
+#include "event.h"
 
 /**
  * struct vu_supplied - a table
  * @ref: held by the hash table and by loans
  * @hash: in the hash table, newest first
- * @uid: who supplied it
+ * @rights: the credentials of its supplier
+ * @for_all: that was root, with the right to ptrace anyone
  * @user: who pays for it
  * @consumer: the file with which it goes, or NULL; only ever compared
  * @build_id_size: the length of @build_id
@@ -26,7 +28,8 @@
 struct vu_supplied {
 	struct kref ref;
 	struct hlist_node hash;
-	kuid_t uid;
+	struct vu_rights rights;
+	bool for_all;
 	struct vu_user *user;
 	const struct vu_consumer *consumer;
 	unsigned int build_id_size;
@@ -55,6 +58,7 @@ static void table_free(struct kref *ref)
 	for (i = 0; i < table->nr_pages && table->pages[i]; i++)
 		put_page(table->pages[i]);
 	vu_uncharge(table->user, cost_of(table->nr_pages));
+	vu_rights_put(&table->rights);
 	kvfree(table);
 }
 
@@ -86,6 +90,12 @@ static int copy_pages(struct vu_supplied *table, const char __user *from, size_t
 	return 0;
 }
 
+static bool is_root(void)
+{
+	return uid_eq(current_euid(), GLOBAL_ROOT_UID) &&
+	       ns_capable_noaudit(&init_user_ns, CAP_SYS_PTRACE);
+}
+
 static struct vu_supplied *table_create(const struct vunwind_supply *req, struct vu_user *user)
 {
 	unsigned long nr_pages = DIV_ROUND_UP(req->table_size, PAGE_SIZE);
@@ -100,7 +110,8 @@ static struct vu_supplied *table_create(const struct vunwind_supply *req, struct
 		return ERR_PTR(-ENOMEM);
 	}
 	kref_init(&table->ref);
-	table->uid = current_euid();
+	table->rights.cred = get_current_cred();
+	table->for_all = is_root();
 	table->user = user;
 	table->nr_pages = nr_pages;
 	table->build_id_size = req->build_id_size;
@@ -152,7 +163,7 @@ int vu_supply(struct vu_consumer *consumer, const struct vunwind_supply *req)
 	mutex_lock(&tables_mutex);
 	hash_for_each_possible(tables, old, hash, key)
 		if (is_for(old, req->build_id, req->build_id_size) && old->consumer == consumer &&
-		    uid_eq(old->uid, current_euid()))
+		    uid_eq(old->rights.cred->uid, current_uid()) && old->for_all == is_root())
 			break;
 	if (old)
 		table_remove(old);
@@ -160,7 +171,7 @@ int vu_supply(struct vu_consumer *consumer, const struct vunwind_supply *req)
 		hash_add(tables, &table->hash, key);
 	mutex_unlock(&tables_mutex);
 
-	vu_arenas_forget_rules(uid_eq(current_euid(), GLOBAL_ROOT_UID) ? NULL : user);
+	vu_arenas_forget_rules(is_root() ? NULL : user);
 	return 0;
 }
 
@@ -183,7 +194,7 @@ void vu_supply_exit(void)
 	vu_supply_drop(NULL);
 }
 
-/* Root's newest table for a build id, or else the newest of current's own user */
+/* Root's newest table for a build id, or else the newest of a user who could ptrace current */
 static struct vu_supplied *table_get(const u8 *build_id, unsigned int size)
 {
 	struct vu_supplied *table, *best = NULL;
@@ -192,11 +203,11 @@ static struct vu_supplied *table_get(const u8 *build_id, unsigned int size)
 	hash_for_each_possible(tables, table, hash, jhash(build_id, size, 0)) {
 		if (!is_for(table, build_id, size))
 			continue;
-		if (uid_eq(table->uid, GLOBAL_ROOT_UID)) {
+		if (table->for_all) {
 			best = table;
 			break;
 		}
-		if (!best && uid_eq(table->uid, current_euid()))
+		if (!best && vu_may_redirect(&table->rights))
 			best = table;
 	}
 	if (best)

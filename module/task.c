@@ -82,6 +82,19 @@ void vu_task_queue(struct vu_task *t)
 	set_thread_flag(TIF_NOTIFY_RESUME);
 }
 
+/* Another task's flush can move a new sample to @t->held and leave it there. */
+static bool has_samples(struct vu_task *t)
+{
+	bool any;
+
+	if (likely(!atomic_read(&t->nr_held)))
+		return false;
+	raw_spin_lock(&t->lock);
+	any = !llist_empty(&t->incoming) || !list_empty(&t->held);
+	raw_spin_unlock(&t->lock);
+	return any;
+}
+
 /**
  * vu_task_release() - give the claim up
  * @t: a thread with no walk in progress
@@ -97,8 +110,7 @@ bool vu_task_release(struct vu_task *t)
 
 	rcu_read_lock();
 	atomic_xchg(&t->claim, VU_IDLE);
-	again = !llist_empty(&t->incoming) &&
-		atomic_cmpxchg(&t->claim, VU_IDLE, VU_BUSY) == VU_IDLE;
+	again = has_samples(t) && atomic_cmpxchg(&t->claim, VU_IDLE, VU_BUSY) == VU_IDLE;
 	rcu_read_unlock();
 	return !again;
 }

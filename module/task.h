@@ -10,6 +10,8 @@
 
 /* A thread holds at most this many samples; one kernel entry can last for ever. */
 #define VU_MAX_HELD 512
+/* Once its consumer is short of memory, so that a few threads cannot take it all */
+#define VU_FEW_HELD 2
 
 /* In place of a verdict, while there is none */
 #define VU_UNDECIDED (-1)
@@ -141,7 +143,7 @@ void vu_task_free(struct vu_task *t);
 bool vu_tasks_exist(void);
 
 /* hold.c */
-bool vu_hold_selftest(struct vu_user *user);
+void vu_hold_selftest(struct vu_user *user);
 void vu_force_kernel_entry(void);
 int vu_hold_create(void);
 void vu_hold_destroy(void);
@@ -150,6 +152,7 @@ void vu_hold_destroy(void);
 void vu_prepare(struct callback_head *work);
 void vu_advance(struct vu_task *t);
 void vu_set_origin(struct vu_task *t, const struct pt_regs *regs);
+void vu_give_slot_back(struct vu_task *t);
 void vu_walk_drop(struct vu_task *t);
 
 /* redirect.c */
@@ -200,6 +203,12 @@ void vu_trace_chain(struct vu_task *t, const struct vu_sample *s, const u64 *fra
 static inline struct vu_task *vu_task_current(void)
 {
 	return vu_task_of(current);
+}
+
+/* Work that was queued during a walk runs before the guard, and its faults are the program's. */
+static inline bool vu_contain_page_fault(const struct vm_fault *vmf, enum vunwind_verdict verdict)
+{
+	return (vmf->flags & FAULT_FLAG_USER) && vu_contain_fault(verdict);
 }
 
 /* Put @regs in the order of enum vu_reg. */

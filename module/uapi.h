@@ -110,9 +110,9 @@ struct vunwind_stats {
  * @build_id_size: the length of @build_id, at least 1
  * @build_id: the build id of the ELF file that the table describes
  *
- * The table serves the processes that have the caller's effective user id, or
- * all processes if that is root's.  It replaces one that the same user supplied
- * in the same way.
+ * The table serves the caller's own processes that have no other privilege, or
+ * all processes if the caller is root.  It replaces one that the same user
+ * supplied in the same way.
  *
  * Errors: EINVAL, a field is out of range; EFBIG, the table is too large;
  * EDQUOT, the user has reached max_user_kb.

@@ -43,7 +43,7 @@ bool vu_comm_is_excluded(const char *comm);
 
 /* reaper.c */
 extern struct mutex vu_mutex;
-extern struct workqueue_struct *vu_workqueue;
+extern struct workqueue_struct *vu_teardown_queue;
 int vu_activate(void);
 void vu_reaper_kick(void);
 int vu_reaper_init(void);
@@ -55,6 +55,7 @@ void vu_device_exit(void);
 
 /* auto.c */
 int vu_auto_init(void);
+void vu_auto_start(void);
 void vu_auto_exit(void);
 
 /* peek.c */
@@ -79,6 +80,7 @@ u64 vu_marker(enum vunwind_verdict verdict, bool fixed);
 struct vu_user;
 struct vu_user *vu_user_of(const struct cred *cred);
 bool vu_charge(struct vu_user *user, size_t bytes);
+bool vu_is_half_spent(const struct vu_user *user);
 void vu_uncharge(struct vu_user *user, size_t bytes);
 unsigned long vu_charged_bytes(void);
 void vu_quota_exit(void);

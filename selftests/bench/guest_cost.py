@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
@@ -25,7 +26,7 @@ MEMORY = "/sys/class/misc/vunwind/counters/memory_bytes"
 class Figure:
     """The runs of one measurement."""
 
-    runs: list[float]
+    runs: Sequence[float]
 
     @property
     def value(self) -> float:

@@ -3,12 +3,12 @@
 
 import re
 
-from recording import assert_share, is_complete
+from recording import assert_share
 
 MAIN = "_start;libc;libc;main"
 THREAD = "libc;libc"
-# Whatever a call into the C library leads to
-SYSTEM = r"(;\w*@plt|;\[unknown\])?(;(libc|ld|vdso|libstdc\+\+))*"
+# Whatever a call into the C library leads to.  perf takes some of the PLT for _init.
+SYSTEM = r"(;\w*@plt|;_init|;\[unknown\])?(;(libc|ld|vdso|libstdc\+\+))*"
 WORK = f"work(;burn|(;now)?{SYSTEM})"
 
 # name: (command, the chain that it spends its time in, its other chains)
@@ -33,12 +33,16 @@ SHAPES = {
 }
 
 # Before and after main() or a thread's function, only the system's own code runs.
-OUTSIDE = re.compile(f"(ld|libc|_start|{MAIN})(;_dl_\\w+)?{SYSTEM}")
+OUTSIDE = f"(ld|libc|_start|{MAIN}|{MAIN};outer(;inner)?){SYSTEM}"
+# That includes the C run-time's few functions that have no unwind data.
+STUBS = "(_init|_fini|frame_dummy|__do_global_dtors_aux|(de)?register_tm_clones)"
+GUESSED = re.compile(f"(ld|_start)(;libc|;ld|;main|;plugin)*(;{STUBS})+{SYSTEM}")
 
 
 def assert_known_chains(samples, shape, at_least=100):
     """99% have a chain that the program can have, and the busy one is not a rarity."""
     _, busy, other = SHAPES[shape]
-    known = re.compile(f"{busy}|{other or busy}|{OUTSIDE.pattern}")
-    assert_share(samples, lambda s: is_complete(s) and known.fullmatch(s.chain), 0.99, at_least)
+    known = {"complete": re.compile(f"{busy}|{other or busy}|{OUTSIDE}"), "guessed": GUESSED}
+    assert_share(samples, lambda s: s.verdict in known and known[s.verdict].fullmatch(s.chain),
+                 0.99, at_least)
     assert sum(bool(re.fullmatch(busy, s.chain)) for s in samples) >= len(samples) / 4

@@ -20,7 +20,8 @@ def test_a_32_bit_system_call_is_left_alone(guest):
 
 
 @pytest.mark.parametrize("case", [
-    "wild", "looping", "fault", "no_stack", "side_effects", "userfault", "stalled_server"])
+    "wild", "looping", "fault", "no_stack", "side_effects", "userfault",
+    "userfault_in_task_work", "stalled_server"])
 def test_a_walk_that_goes_astray_gets_its_verdict(guest, case):
     guest.run(f"check-stacks {case}")
 

@@ -60,4 +60,4 @@ lint-python:
 		$(call tracked,selftests/vm/*.py selftests/bench/*.py)
 
 lint-docs:
-	for page in $(call tracked,*.rst); do /usr/bin/rst2html --strict $$page >/dev/null || exit; done
+	for page in $(call tracked,*.rst); do /usr/bin/rst2html --halt=warning $$page >/dev/null || exit; done

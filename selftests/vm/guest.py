@@ -41,7 +41,7 @@ HARMLESS = re.compile(
     r"loading out-of-tree module taints kernel|module verification failed"
     r"|hrtimer: interrupt took|clocksource|tsc: |TSC found unstable|sched_clock: Marking"
     r"|random: crng|sched: (RT throttling|DL replenish)|used greatest stack depth"
-    r"|workqueue: \w+ hogged CPU|NMI handler .* took too long|\] input: "
+    r"|workqueue: \w+ hogged CPU|NMI handler .* took too long|\] input: |evm: overlay"
 )
 
 

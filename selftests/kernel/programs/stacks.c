@@ -9,7 +9,7 @@
 #include <sys/mount.h>
 #include <sys/uio.h>
 
-#include "check.h"
+#include "uring.h"
 
 /* These spin while their unwind data says something absurd. */
 void frame_at(const void *addr);
@@ -163,6 +163,62 @@ static void userfault(void)
 	check_silent(fd);
 }
 
+static int uffd, feed[2];
+
+static void *serve_faults(void *unused)
+{
+	struct uffd_msg msg;
+
+	while (read(uffd, &msg, sizeof(msg)) == sizeof(msg)) {
+		struct uffdio_zeropage zero = { .range = { msg.arg.pagefault.address, PAGE } };
+
+		ioctl(uffd, UFFDIO_ZEROPAGE, &zero);
+	}
+	return unused;
+}
+
+static void *feed_pipe(void *unused)
+{
+	while (!usleep(1000))
+		CHECK(write(feed[1], "x", 1) == 1);
+	return unused;
+}
+
+FRAME void await_below(int depth, const struct uring *ring)
+{
+	if (depth)
+		await_below(depth - 1, ring);
+	else
+		while (!uring_is_done(ring))
+			stay();
+	stay();
+}
+
+/* io_uring finishes a read in task work, often in mid-walk.  That fault is the program's own. */
+static void userfault_in_task_work(void)
+{
+	struct uffdio_register range = { .mode = UFFDIO_REGISTER_MODE_MISSING };
+	struct uring ring = uring_open(0);
+	char bytes[PAGE];
+
+	uffd = (int)syscall(SYS_userfaultfd, 0);
+	target = map(PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1);
+	range.range = (struct uffdio_range){ (uintptr_t)target, PAGE };
+	CHECK(!ioctl(uffd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
+	CHECK(!ioctl(uffd, UFFDIO_REGISTER, &range) && !pipe(feed));
+	start_thread(serve_faults, NULL);
+	start_thread(feed_pipe, NULL);
+	sample_thread(0);
+	UNTIL(stats().count[VUNWIND_COUNT_SUSPENDED] > 50)
+		for (int i = 0; i < 50; i++) {
+			CHECK(!madvise(target, PAGE, MADV_DONTNEED) &&
+			      read(feed[0], bytes, PAGE) > 0);
+			uring_read(&ring, feed[0], target, 1, 0);
+			await_below(7000, &ring);
+			CHECK(uring_result(&ring) == 1);
+		}
+}
+
 /* Serve a filesystem that is a single file, until that has been opened. */
 static void *serve_until_open(void *arg)
 {
@@ -231,6 +287,7 @@ static const struct mode modes[] = {
 	{ "no_stack", no_stack },
 	{ "side_effects", side_effects },
 	{ "userfault", userfault },
+	{ "userfault_in_task_work", userfault_in_task_work },
 	{ "stalled_server", stalled_server },
 	{ "throttled", throttled },
 };

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* To be recorded: system calls give the results that they always would. */
-#include <linux/io_uring.h>
 #include <linux/seccomp.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
 #include <sys/time.h>
 
-#include "check.h"
+#include "uring.h"
 
 #define SECONDS 0.8
 
@@ -118,31 +117,14 @@ static void int80(void)
 /* Its polling thread and its workers are the process's, but never run in user mode. */
 static void io_uring(void)
 {
-	struct io_uring_params p = { .flags = IORING_SETUP_SQPOLL, .sq_thread_idle = 10 };
-	int ring = (int)syscall(SYS_io_uring_setup, 1, &p), zero = open("/dev/zero", O_RDONLY);
-	const int rw = PROT_READ | PROT_WRITE;
-	char *queues = map(PAGE, rw, MAP_SHARED, ring);
-	struct io_uring_sqe *sqe = mmap(NULL, PAGE, rw, MAP_SHARED, ring, IORING_OFF_SQES);
-	struct io_uring_cqe *cqes = (void *)(queues + p.cq_off.cqes);
+	struct uring ring = uring_open(IORING_SETUP_SQPOLL);
+	int zero = open("/dev/zero", O_RDONLY), n = 0;
 	static char buffer[1 << 16];
-	unsigned int n = 0;
 
-	CHECK(sqe != MAP_FAILED);
 	FOR_SECONDS(SECONDS) {
-		*sqe = (struct io_uring_sqe){ .opcode = IORING_OP_READ,
-					      .flags = n % 2 ? IOSQE_ASYNC : 0,
-					      .fd = zero,
-					      .addr = (uintptr_t)buffer,
-					      .len = sizeof(buffer),
-					      .user_data = n };
 		buffer[100] = 1;
-		atomic_store((atomic_uint *)(queues + p.sq_off.tail), n + 1);
-		CHECK(syscall(SYS_io_uring_enter, ring, 1, 1,
-			      IORING_ENTER_GETEVENTS | IORING_ENTER_SQ_WAKEUP, NULL, 0) == 1);
-		CHECK(atomic_load((atomic_uint *)(queues + p.cq_off.tail)) == n + 1);
-		CHECK(cqes[n % p.cq_entries].user_data == n && !buffer[100]);
-		CHECK(cqes[n % p.cq_entries].res == sizeof(buffer));
-		atomic_store((atomic_uint *)(queues + p.cq_off.head), ++n);
+		uring_read(&ring, zero, buffer, sizeof(buffer), n++ % 2 ? IOSQE_ASYNC : 0);
+		CHECK(uring_result(&ring) == sizeof(buffer) && !buffer[100]);
 	}
 }
 
