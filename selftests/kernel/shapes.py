@@ -34,9 +34,10 @@ SHAPES = {
 
 # Before and after main() or a thread's function, only the system's own code runs.
 OUTSIDE = f"(ld|libc|_start|{MAIN}|{MAIN};outer(;inner)?){SYSTEM}"
-# That includes the C run-time's few functions that have no unwind data.
+# A few functions of the C run-time have no unwind data, nor has the end of clone3().
 STUBS = "(_init|_fini|frame_dummy|__do_global_dtors_aux|(de)?register_tm_clones)"
-GUESSED = re.compile(f"(ld|_start)(;libc|;ld|;main|;plugin)*(;{STUBS})+{SYSTEM}")
+GUESSED = re.compile(f"(ld|_start)(;libc|;ld|;main|;plugin)*(;{STUBS})+{SYSTEM}"
+                     rf"|({MAIN}(;threads|;server|;libstdc\+\+)|libc)(;libc)*")
 
 
 def assert_known_chains(samples, shape, at_least=100):
