@@ -39,8 +39,7 @@ def test_perf_record_on_every_shape(adopting, scope):
 
 
 def test_perf_record_of_a_cgroup(adopting):
-    # perf's own controller reaches a new cgroup only together with some other.
-    adopting.run("cd /sys/fs/cgroup; echo +pids >cgroup.subtree_control; mkdir -p some")
+    adopting.run("mkdir -p /sys/fs/cgroup/some")
     recording = perf_record(adopting, """-a -G some -- sh -c '
         chains callback 0.5 & echo 0 >/sys/fs/cgroup/some/cgroup.procs; exec chains plain 0.5'""")
     assert_known_chains(recording.of("chains"), "plain")

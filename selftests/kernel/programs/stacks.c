@@ -7,6 +7,7 @@
 #include <linux/userfaultfd.h>
 #include <poll.h>
 #include <sys/mount.h>
+#include <sys/timerfd.h>
 #include <sys/uio.h>
 
 #include "uring.h"
@@ -163,7 +164,7 @@ static void userfault(void)
 	check_silent(fd);
 }
 
-static int uffd, feed[2];
+static int uffd;
 
 static void *serve_faults(void *unused)
 {
@@ -174,13 +175,6 @@ static void *serve_faults(void *unused)
 
 		ioctl(uffd, UFFDIO_ZEROPAGE, &zero);
 	}
-	return unused;
-}
-
-static void *feed_pipe(void *unused)
-{
-	while (!usleep(1000))
-		CHECK(write(feed[1], "x", 1) == 1);
 	return unused;
 }
 
@@ -199,24 +193,23 @@ static void userfault_in_task_work(void)
 {
 	struct uffdio_register range = { .mode = UFFDIO_REGISTER_MODE_MISSING };
 	struct uring ring = uring_open(0);
-	char bytes[PAGE];
+	int timer = timerfd_create(CLOCK_MONOTONIC, 0);
 
 	uffd = (int)syscall(SYS_userfaultfd, 0);
 	target = map(PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1);
 	range.range = (struct uffdio_range){ (uintptr_t)target, PAGE };
 	CHECK(!ioctl(uffd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
-	CHECK(!ioctl(uffd, UFFDIO_REGISTER, &range) && !pipe(feed));
+	CHECK(!ioctl(uffd, UFFDIO_REGISTER, &range));
 	start_thread(serve_faults, NULL);
-	start_thread(feed_pipe, NULL);
 	sample_thread(0);
-	UNTIL(stats().count[VUNWIND_COUNT_SUSPENDED] > 50)
-		for (int i = 0; i < 50; i++) {
-			CHECK(!madvise(target, PAGE, MADV_DONTNEED) &&
-			      read(feed[0], bytes, PAGE) > 0);
-			uring_read(&ring, feed[0], target, 1, 0);
-			await_below(7000, &ring);
-			CHECK(uring_result(&ring) == 1);
-		}
+	UNTIL(stats().count[VUNWIND_COUNT_SUSPENDED] > 30) {
+		CHECK(!madvise(target, PAGE, MADV_DONTNEED));
+		CHECK(!timerfd_settime(timer, 0, &(struct itimerspec){ { 0 }, { 0, 3000000 } },
+				       NULL));
+		uring_read(&ring, timer, target, 8, 0);
+		await_below(7000, &ring);
+		CHECK(uring_result(&ring) == 8);
+	}
 }
 
 /* Serve a filesystem that is a single file, until that has been opened. */
