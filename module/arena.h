@@ -84,6 +84,7 @@ struct vu_loan {
  * @wants_tables: a walk has asked for a supplied table
  * @nr_slots: how many slots are ready for use
  * @busy_slots: which are taken
+ * @requests: the kernel's mapping of the first few slots, once they have been used
  * @pages: the pages of the table, the cache and the slots
  * @table_lock: protects the table and @generation
  * @table: the kernel's mapping of the table's pages, as far as they are in use
@@ -114,6 +115,7 @@ struct vu_arena {
 
 	unsigned int nr_slots;
 	DECLARE_BITMAP(busy_slots, VU_MAX_SLOTS);
+	struct vu_slot *requests[8];
 	struct xarray pages;
 
 	spinlock_t table_lock;

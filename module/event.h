@@ -12,6 +12,7 @@
  * @cred: the adopter's credentials
  * @ancestor: Yama allows only descendants of this process, or NULL
  * @capable: the adopter has CAP_SYS_PTRACE in its user namespace
+ * @unlimited: that is the initial namespace
  * @needs_capability: Yama allows nothing without that
  * @all_tasks: the event follows a CPU or a cgroup
  * @secid: the adopter's security label
@@ -20,6 +21,7 @@ struct vu_rights {
 	const struct cred *cred;
 	struct pid *ancestor;
 	bool capable;
+	bool unlimited;
 	bool needs_capability;
 	bool all_tasks;
 	u32 secid;
@@ -159,7 +161,13 @@ struct task_struct *vu_get_task(pid_t tid);
 int vu_may_attach(struct task_struct *task);
 int vu_rights_get(struct vu_rights *rights, struct task_struct *target);
 void vu_rights_put(struct vu_rights *rights);
-bool vu_may_redirect(const struct vu_rights *rights);
+bool __vu_may_redirect(const struct vu_rights *rights);
+
+/* May current, a user thread, be redirected for this event? */
+static inline bool vu_may_redirect(const struct vu_rights *rights)
+{
+	return rights->unlimited || __vu_may_redirect(rights);
+}
 
 /* sample.c */
 void vu_sample_copy(struct vu_sample *s, struct vu_event *ev, struct perf_event *event,

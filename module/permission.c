@@ -116,6 +116,7 @@ int vu_rights_get(struct vu_rights *rights, struct task_struct *target)
 
 	rights->cred = get_current_cred();
 	rights->capable = ns_capable_noaudit(current_user_ns(), CAP_SYS_PTRACE);
+	rights->unlimited = rights->capable && current_user_ns() == &init_user_ns;
 	if (target)
 		return vu_may_attach(target);
 
@@ -182,8 +183,7 @@ static bool is_same_user(const struct vu_rights *rights, const struct cred *targ
 	       (!rights->ancestor || is_descendant(rights->ancestor));
 }
 
-/* May current, a user thread, be redirected for this event? */
-bool vu_may_redirect(const struct vu_rights *rights)
+bool __vu_may_redirect(const struct vu_rights *rights)
 {
 	const struct cred *target = current_real_cred();
 	struct mm_struct *mm = current->mm;

@@ -97,6 +97,8 @@ static int review_samples(struct vu_task *t)
 	list_for_each_entry(s, &t->held, link) {
 		s->denied |= current->mm && !vu_may_redirect(&s->event->rights);
 		depth = max_t(int, depth, s->denied ? 0 : s->event->max_user);
+		if (!s->denied)
+			t->sponsor = s->event;
 	}
 	raw_spin_unlock(&t->lock);
 	return depth;
@@ -108,13 +110,9 @@ static void tie_arena_to_event(struct vu_task *t)
 	struct vu_sample *s;
 
 	raw_spin_lock(&t->lock);
-	list_for_each_entry(s, &t->held, link) {
-		if (s->denied)
-			continue;
-		if (READ_ONCE(t->arena->event) != s->event)
+	list_for_each_entry(s, &t->held, link)
+		if (!s->denied)
 			WRITE_ONCE(t->arena->event, s->event);
-		break;
-	}
 	raw_spin_unlock(&t->lock);
 }
 
@@ -122,7 +120,7 @@ static int start_walk(struct vu_task *t, u32 depth)
 {
 	int reason = vu_arena_get(&t->arena);
 
-	if (t->arena)
+	if (t->arena && READ_ONCE(t->arena->event) != t->sponsor)
 		tie_arena_to_event(t);
 	reason = reason ?: vu_slot_get(t->arena, &t->slot, &t->request);
 	if (reason)
@@ -179,15 +177,14 @@ static bool selftest_is_next(struct vu_task *t)
 }
 
 /* Add the time since @t->since to the walk's, and start a new stretch. */
-static void end_stretch(struct vu_task *t, unsigned long *switches)
+static void end_stretch(struct vu_task *t)
 {
-	u64 now = sched_clock(), ns = max_t(s64, now - t->since, 0);
+	u64 since = t->since, ns;
+	unsigned long switches = t->switches;
 
-	if (*switches != vu_context_switches(current))
-		ns = min_t(u64, ns, MAX_SWITCHED_NS);
-	*switches = vu_context_switches(current);
-	t->spent += ns;
-	t->since = now;
+	vu_start_stretch(t);
+	ns = max_t(s64, t->since - since, 0);
+	t->spent += t->switches == switches ? ns : min_t(u64, ns, MAX_SWITCHED_NS);
 }
 
 /* Make the thread wait until the round has been only its share of the time. */
@@ -201,7 +198,7 @@ static void pay(struct vu_task *t)
 	t->throttled = (s64)(t->paid_until - now) > 0;
 }
 
-static void finish_round(struct vu_task *t, int verdict, unsigned long *switches)
+static void finish_round(struct vu_task *t, int verdict)
 {
 	LIST_HEAD(done);
 
@@ -209,7 +206,7 @@ static void finish_round(struct vu_task *t, int verdict, unsigned long *switches
 	vu_emit_round(t, verdict, &done);
 	if (vu_watches_exist())
 		vu_watch_publish(t, verdict);
-	end_stretch(t, switches);
+	end_stretch(t);
 	pay(t);
 	vu_emit_settle(t, &done);
 	vu_walk_drop(t);
@@ -224,8 +221,6 @@ static void finish_round(struct vu_task *t, int verdict, unsigned long *switches
  */
 void vu_advance(struct vu_task *t)
 {
-	unsigned long switches = vu_context_switches(current);
-
 	if (t->trapped && t->verdict == VU_UNDECIDED)
 		vu_serve_call(t);
 
@@ -236,12 +231,13 @@ void vu_advance(struct vu_task *t)
 		if (t->has_origin && vu_task_has_execed(t))
 			vu_walk_drop(t);
 
-		depth = review_samples(t);
+		/* A finished walk needs no review: each sample is checked as it is written. */
+		depth = t->slot >= 0 && t->verdict != VU_UNDECIDED ? 0 : review_samples(t);
 		if (depth >= 0) {
 			verdict = decide(t, depth);
 			if (verdict == VU_UNDECIDED)
 				break;
-			finish_round(t, verdict, &switches);
+			finish_round(t, verdict);
 			if (atomic_read(&t->nr_held))
 				continue;
 		}
@@ -253,7 +249,8 @@ void vu_advance(struct vu_task *t)
 			return;
 		WRITE_ONCE(t->working, true);
 	}
-	end_stretch(t, &switches);
+	if (unlikely(t->switches != vu_context_switches(current)))
+		end_stretch(t);
 	vu_arm(t);
 }
 
@@ -262,7 +259,7 @@ void vu_prepare(struct callback_head *work)
 	struct vu_task *t = container_of(work, struct vu_task, prepare);
 
 	WRITE_ONCE(t->working, true);
-	t->since = sched_clock();
+	vu_start_stretch(t);
 	vu_inject(VU_AT_PREPARE);
 	vu_advance(t);
 }

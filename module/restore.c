@@ -125,16 +125,13 @@ void vu_guard(struct callback_head *work)
 {
 	struct vu_task *t = container_of(work, struct vu_task, guard);
 	struct pt_regs *regs = task_pt_regs(current);
-	u64 now;
 
 	WRITE_ONCE(t->working, true);
 	preempt_disable();
-	now = sched_clock();
-	if (t->watched) {
-		t->spent += max_t(s64, now - t->since, 0);
+	if (t->watched)
 		vu_unwatch(t);
-	}
-	t->since = now;
+	else
+		vu_start_stretch(t);
 	preempt_enable();
 
 	if (unlikely(vu_task_has_execed(t))) {

@@ -12,6 +12,23 @@ static pgoff_t request_page(int slot)
 	return VU_SLOTS_PAGE + slot * VU_SLOT_PAGES + REQUEST_PAGE;
 }
 
+/* For the holder of the slot */
+static struct vu_slot *request_of(struct vu_arena *a, unsigned int slot)
+{
+	bool is_kept = slot < ARRAY_SIZE(a->requests);
+	struct vu_slot *request = is_kept ? a->requests[slot] : NULL;
+	struct page *page;
+
+	if (likely(request))
+		return request;
+	page = vu_arena_page(a, request_page(slot));
+	if (page)
+		request = page_address(page) + offset_in_page(VU_SLOT_OFFSET);
+	if (is_kept)
+		a->requests[slot] = request;
+	return request;
+}
+
 /**
  * vu_slot_get() - take the lowest free slot, so that few are ever touched
  * @a: current's arena
@@ -23,7 +40,6 @@ static pgoff_t request_page(int slot)
  */
 int vu_slot_get(struct vu_arena *a, int *slot, struct vu_slot **request)
 {
-	struct page *page;
 	unsigned int free;
 
 	for (;;) {
@@ -42,13 +58,12 @@ int vu_slot_get(struct vu_arena *a, int *slot, struct vu_slot **request)
 			return reason;
 	}
 
-	page = vu_arena_page(a, request_page(free));
-	if (!page) {
+	*request = request_of(a, free);
+	if (!*request) {
 		vu_slot_put(a, free);
 		return VUNWIND_TRUNCATED_NO_MEMORY;
 	}
 	*slot = free;
-	*request = page_address(page) + offset_in_page(VU_SLOT_OFFSET);
 	return 0;
 }
 
@@ -57,16 +72,20 @@ void vu_slot_put(struct vu_arena *a, int slot)
 	clear_bit_unlock(slot, a->busy_slots);
 }
 
-/* Each word is read once, and it is the copy that is checked. */
+/* It is the copy that is checked, since the process can change the original. */
 static bool copy_frames(u64 *to, const u64 *from, size_t nr)
 {
 	u64 bits = 0;
 	size_t i;
 
-	for (i = 0; i < nr; i++) {
-		to[i] = READ_ONCE(from[i]);
+	memcpy(to, from, nr * sizeof(*to));
+	/* The compiler must not take the check's values from the original. */
+	barrier();
+	for (i = 0; i + 8 <= nr; i += 8)
+		bits |= to[i] | to[i + 1] | to[i + 2] | to[i + 3] | to[i + 4] | to[i + 5] |
+			to[i + 6] | to[i + 7];
+	for (; i < nr; i++)
 		bits |= to[i];
-	}
 	if (likely(bits < TASK_SIZE_MAX))
 		return true;
 	for (i = 0; i < nr; i++)

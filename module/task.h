@@ -4,6 +4,7 @@
 #define VU_TASK_H
 
 #include <linux/preempt.h>
+#include <linux/sched/clock.h>
 
 #include "event.h"
 #include "pool.h"
@@ -68,6 +69,7 @@ enum vu_phase {
  * @key_sp: likewise their user_sp
  * @mm: the address space of @origin; only ever compared
  * @exec_id: its self_exec_id
+ * @sponsor: the event of the last sample that may have a walk; only ever compared
  * @arena: the arena of some address space, with a reference, or NULL
  * @slot: the walk's slot in @arena, or -1
  * @request: the kernel's mapping of that slot
@@ -78,6 +80,7 @@ enum vu_phase {
  * @suspensions: how often the walk has been interrupted
  * @restart_ip: a system call is about to be restarted from here, or 0
  * @since: when the present stretch of work began
+ * @switches: the thread's context switches by then
  * @spent: the time of the earlier stretches
  * @program: the program's registers, in VU_IMAGE
  * @image: the image's, if @suspended
@@ -113,6 +116,7 @@ struct vu_task {
 	const struct mm_struct *mm;
 	u64 exec_id;
 
+	const struct vu_event *sponsor;
 	struct vu_arena *arena;
 	int slot;
 	struct vu_slot *request;
@@ -123,6 +127,7 @@ struct vu_task {
 	unsigned int suspensions;
 	unsigned long restart_ip;
 	u64 since;
+	unsigned long switches;
 	u64 spent;
 	struct pt_regs program;
 	struct pt_regs image;
@@ -237,6 +242,13 @@ static inline void vu_regs_to_dwarf(u64 *to, const struct pt_regs *regs)
 static inline bool vu_task_has_execed(const struct vu_task *t)
 {
 	return current->mm != t->mm || current->self_exec_id != t->exec_id;
+}
+
+/* A stretch lasts until the round ends or the thread leaves its CPU. */
+static inline void vu_start_stretch(struct vu_task *t)
+{
+	t->switches = vu_context_switches(current);
+	t->since = sched_clock();
 }
 
 /* With @t->since running, has the walk had all the time that it may? */
