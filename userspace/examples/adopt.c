@@ -19,13 +19,13 @@ struct sample {
 	__u64 frames[];
 };
 
-static __attribute__((noinline)) void work(void)
+static __attribute__((__noinline__)) void work(void)
 {
-	clock_t end = clock() + CLOCKS_PER_SEC / 4;
+	clock_t end = clock() + CLOCKS_PER_SEC / 2;
 
 	while (clock() < end)
-		for (volatile int i = 0; i < 1000000; i++)
-			;
+		for (int i = 0; i < 1000000; i++)
+			__asm__("");
 }
 
 /* Nothing was consumed, so the ring has not wrapped around. */

@@ -72,7 +72,7 @@ static bool parse_cache(struct perf_event_attr *attr, const char *name)
 	bool misses = !strcmp(name, "-misses");
 	const char *plural = operation == PERF_COUNT_HW_CACHE_OP_PREFETCH ? "es" : "s";
 
-	if (cache < 0 || operation < 0 || (!misses && strcmp(name, plural)))
+	if (cache < 0 || operation < 0 || (!misses && strcmp(name, plural) != 0))
 		return false;
 	attr->type = PERF_TYPE_HW_CACHE;
 	attr->config = cache | operation << 8 | misses << 16;

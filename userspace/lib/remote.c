@@ -134,7 +134,8 @@ static u64 find_header(const struct vu_address_space *space, const struct vu_map
 
 static bool is_object_file(const struct vu_mapping *map)
 {
-	return vu_has_file(map) && strncmp(map->name, "/anon_hugepage", strlen("/anon_hugepage"));
+	return vu_has_file(map) &&
+	       strncmp(map->name, "/anon_hugepage", strlen("/anon_hugepage")) != 0;
 }
 
 /* Code that was copied onto huge pages belongs to the object on both sides of it. */

@@ -20,7 +20,7 @@ int vu_tracefs_check(void)
 	return 0;
 }
 
-static int unknown(const char *name)
+static int not_found(const char *name)
 {
 	return vu_fail(ENOENT, "unknown event '%s': see 'perf list' for names", name);
 }
@@ -34,10 +34,10 @@ int vu_tracepoint_parse(struct vu_event *event, const char *system, const char *
 	if (err)
 		return err;
 	if (strchr(system, '/') || strchr(name, '/'))
-		return unknown(event->name);
+		return not_found(event->name);
 	id = tracefs_event_file_read(NULL, system, name, "id", NULL);
 	if (!id)
-		return unknown(event->name);
+		return not_found(event->name);
 	event->attr.type = PERF_TYPE_TRACEPOINT;
 	event->attr.config = strtoull(id, NULL, 10);
 	event->attr.sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
@@ -80,7 +80,7 @@ int vu_tracepoint_expand(const char *pattern, int (*add)(void *arg, const char *
 		tracefs_list_free(names);
 	}
 	tracefs_list_free(systems);
-	return err || found ? err : unknown(pattern);
+	return err || found ? err : not_found(pattern);
 }
 
 static void add_text(struct vu_buf *feature, const char *text)

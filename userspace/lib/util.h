@@ -23,7 +23,6 @@ __printf(1, 2) void vu_warn(const char *format, ...);
 #define vu_fail(errnum, ...)                   \
 	({                                     \
 		int errnum_ = (errnum);        \
-                                               \
 		vu_set_error(__VA_ARGS__);     \
 		errnum_ > 0 ? -errnum_ : -EIO; \
 	})
