@@ -45,7 +45,8 @@ static void sizes(void)
 		struct vunwind_adopt_opts opts;
 		long unknown;
 	} newer = { .opts.size = sizeof(newer), .unknown = 1 };
-	struct vunwind_adopt_opts older = { offsetof(struct vunwind_adopt_opts, max_frames), 0, -1 };
+	struct vunwind_adopt_opts older = { offsetof(struct vunwind_adopt_opts, max_frames), 0,
+					    -1 };
 	struct {
 		struct vunwind_stats stats;
 		long unknown;

@@ -22,27 +22,25 @@ static double idle_time(void)
 	return now() - (double)cpu.tv_sec - (double)cpu.tv_nsec / 1e9;
 }
 
-#define MEASURE(total, call)                  \
-	do {                                  \
-		double before = idle_time();  \
-					      \
-		call;                         \
-		total += idle_time() - before; \
-	} while (0)
-
 FRAME void nap(void)
 {
-	MEASURE(napped, usleep(30000));
+	napped -= idle_time();
+	usleep(30000);
+	napped += idle_time();
 }
 
 FRAME void hold_lock(void)
 {
-	MEASURE(held, usleep(60000));
+	held -= idle_time();
+	usleep(60000);
+	held += idle_time();
 }
 
 FRAME void wait_for_lock(void)
 {
-	MEASURE(blocked, pthread_mutex_lock(&lock));
+	blocked -= idle_time();
+	pthread_mutex_lock(&lock);
+	blocked += idle_time();
 }
 
 FRAME void *contend(void *unused)

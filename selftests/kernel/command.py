@@ -34,8 +34,8 @@ def is_plain(sample):
 
 
 def busy(recording):
-    """The samples in burn(), whatever became of their callers."""
-    return [s for s in recording.samples if s.user and s.user[0].symbol == "burn"]
+    """The samples in burn(), whatever became of their callers; not those of its being killed."""
+    return [s for s in recording.of() if s.user and s.user[0].symbol == "burn"]
 
 
 def perf(recording, *arguments):

@@ -17,7 +17,7 @@ IS_CHAINS = until('[ "$(cat /proc/$target/comm)" = chains ]')
 
 
 def test_defaults_and_summary(guest):
-    recording = guest.record("chains plain 0.3", "")
+    recording = guest.record("chains plain 1", "")
     summary, verdicts = summary_of(recording.result), recording.verdicts
     assert len(recording.result.err.splitlines()) == 1
     assert attributes(recording) in ([(1, 0, 999)], [(0, 0, 999)])
@@ -34,14 +34,14 @@ def test_defaults_and_summary(guest):
     build_ids = perf(recording, "buildid-list")
     assert f"{re.search('Build ID: (.*)', notes)[1]} {BUILD}/bin/chains" in build_ids
     assert "[kernel.kallsyms]" in build_ids and "[vdso]" in build_ids
-    assert "cmdline : vunwind record -- chains plain 0.3" in perf(recording, "report",
+    assert "cmdline : vunwind record -- chains plain 1" in perf(recording, "report",
                                                                  "--header-only")
 
 
 def test_rate_clock_depth_and_output(guest):
     clock = "python3 -Sc 'import time; print(time.clock_gettime(time.CLOCK_REALTIME))'"
     result = guest.run(f"{clock}; vunwind record -g -F 250 -k realtime --max-stack 2 -e cpu-clock "
-                       f"-o 'a b.data' chains plain 0.3; {clock}; ls")
+                       f"-o 'a b.data' chains plain 0.6; {clock}; ls")
     start, end, listing = result.out.splitlines()
     recording = guest.fetch("'a b.data'")
     assert listing == "a b.data"
@@ -69,7 +69,7 @@ def test_a_small_ring_wraps_around_and_its_losses_are_counted(guest):
 def test_a_running_process_with_its_threads(guest):
     result = guest.run("chains threads 100 & target=$!\n" +
                        until("[ $(ls /proc/$target/task | wc -l) = 5 ]") +
-                       "vunwind record -p $target,$target --duration 400ms; kill -0 $target")
+                       "vunwind record -p $target,$target --duration 1000ms; kill -0 $target")
     recording = guest.fetch()
     assert len(attributes(recording)) == 1 and summary_of(result)["lost"] == 0
     assert len({s.tid for s in recording.of("chains")}) == 4
@@ -96,7 +96,7 @@ def test_recording_ends_with_its_process(guest):
 
 def test_every_task_old_and_new(guest):
     result = guest.run("chains plain 100 & target=$!\n" + IS_CHAINS +
-                       "vunwind record -a -- chains-fp plain 0.4")
+                       "vunwind record -a -- chains-fp plain 0.8")
     recording = guest.fetch()
     for comm in "chains", "chains-fp":
         assert_share([s for s in busy(recording) if s.comm == comm], is_plain, 0.99, 30)
@@ -110,7 +110,7 @@ def test_one_cpu_has_the_mappings_made_on_another(guest):
     guest.run("taskset 1 chains-fp plain 100 &\n"
               "vunwind record -C 1 -- taskset 1 sh -c 'chains plain 100 & target=$!\n" +
               until("grep -q libc /proc/$target/maps && grep -q chains /proc/$target/comm") +
-              "taskset -p 2 $target; sleep 0.4'")
+              "taskset -p 2 $target; sleep 0.8'")
     recording = guest.fetch()
     assert not recording.of("chains-fp")
     assert_share(busy(recording), is_plain, 0.99, 50)
@@ -121,7 +121,7 @@ def test_one_cgroup(guest):
     guest.run(f"echo +pids >/sys/fs/cgroup/cgroup.subtree_control; mkdir {group}\n"
               "chains-fp plain 100 &\n"
               "vunwind record -G recorded -- sh -c "
-              f"'echo $$ >{group}/cgroup.procs; exec chains plain 0.3'; rmdir {group}")
+              f"'echo $$ >{group}/cgroup.procs; exec chains plain 0.8'; rmdir {group}")
     recording = guest.fetch()
     assert not recording.of("chains-fp")
     assert_share(busy(recording), is_plain, 0.99, 50)
@@ -130,7 +130,7 @@ def test_one_cgroup(guest):
 def test_an_ordinary_user_gets_named_markers(guest):
     guest.set(PARANOID, 2)
     result = guest.run(f"""{AS_USER} sh -ec 'ulimit -l 0
-        vunwind record --max-stack 3 -- chains plain 0.2
+        vunwind record --max-stack 3 -- chains plain 0.6
         perf script -F event,ip,sym; perf report --stdio >/dev/null'""")
     assert len(result.err.splitlines()) == 1
     samples = [s.split() for s in result.out.split("\n\n") if " burn" in s]
@@ -141,7 +141,7 @@ def test_an_ordinary_user_gets_named_markers(guest):
 
 
 def test_root_gets_named_markers_where_the_kernel_is_not_sampled(guest):
-    result = guest.run("vunwind record -e cpu-clock:u,cpu-clock:k --max-stack 3 chains plain 0.1\n"
+    result = guest.run("vunwind record -e cpu-clock:u,cpu-clock:k --max-stack 3 chains plain 0.3\n"
                        "perf script -F ip,sym")
     roots = [s.split()[-1] for s in result.out.split("\n\n") if " burn" in s]
     assert set(roots) == {"vunwind_truncated_depth"} and " do_syscall_64" in result.out
@@ -194,7 +194,7 @@ def test_a_killed_recorder_leaves_a_readable_file_and_a_running_command(guest):
 def test_a_full_disk_leaves_whole_records_and_lets_the_command_finish(guest, limit):
     prepare = "mount -t tmpfs -o size=24k none small" if limit == "disk" else "ulimit -f 47"
     result = guest.run(f"""mkdir small; unshare -m sh -c '{prepare}
-        vunwind record -m 8 -o small/perf.data sh -c "chains plain 0.5 && echo finished"
+        vunwind record -m 8 -o small/perf.data sh -c "chains plain 1 && echo finished"
         echo $?; cp small/perf.data .'""")
     recording = guest.fetch()
     complaint, _ = result.err.splitlines()
@@ -239,7 +239,7 @@ def test_bad_input(guest):
         (f"record -o /dev/full {run}", 1, "No space"),
         ("record ./text", 126, "cannot run './text'"),
         ("record \"$(printf 'a\\033[2J\\nb\\377é')\"", 127, r"'a\\x1b\[2J\\x0ab\\xffé'.*PATH"),
-    ])
+    ], "LC_ALL=C.UTF-8")
 
 
 def test_no_permission(guest):

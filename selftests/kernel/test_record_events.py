@@ -19,12 +19,13 @@ PROBES = {
 }
 
 
-def test_each_hit_of_a_tracepoint_or_probe_has_its_own_chain(guest):
-    recording = guest.record("hits 10000", f"-e {','.join(PROBES)}")
+def test_each_hit_of_a_tracepoint_or_probe_has_its_own_chain(guest, request):
+    hits = 10000 if request.config.getoption("soak") else 1000
+    recording = guest.record(f"hits {hits}", f"-e {','.join(PROBES)}")
     for event, tail in PROBES.items():
         chains = [(s.verdict, s.chain) for s in recording.samples if s.event == event]
         assert chains == [("complete", f"{MAIN};run;{caller};{tail}")
-                          for caller in ("even", "odd")] * 5000
+                          for caller in ("even", "odd")] * (hits // 2)
     assert recording.script().stderr == ""
     assert guest.run(f"cat {TRACING}/dynamic_events").out == ""
 
@@ -42,7 +43,7 @@ def test_periods_patterns_and_fields(guest):
 
 
 def test_software_events_by_name_and_by_pmu(guest):
-    recording = guest.record("chains plain 0.2", "-e task-clock:u,software/config=0,config1=0/k "
+    recording = guest.record("chains plain 0.6", "-e task-clock:u,software/config=0,config1=0/k "
                              "-e page-faults")
     assert [(kind, config) for kind, config, _ in attributes(recording)] == [(1, 1), (1, 0), (1, 2)]
     by_event = {name: [s for s in recording.samples if s.event.startswith(name)]
@@ -64,8 +65,8 @@ def test_hardware_events_are_encoded_as_perf_does(guest):
 
 
 def test_floods_are_counted_and_stall_nothing(guest):
-    for options, command in (("-e page-faults -c 1", "chains children 0.3"),
-                             ("-a -e sched:sched_switch", "chains server 0.3")):
+    for options, command in (("-e page-faults -c 1", "chains children 0.6"),
+                             ("-a -e sched:sched_switch", "chains server 0.6")):
         recording = guest.record(command, options)
         summary = summary_of(recording.result)
         assert summary["samples"] == len(recording.samples) > 100

@@ -28,7 +28,7 @@ def has_table(guest, prefix=""):
     """Does the module have a table for PLAIN, for this user?  The recorder would supply one
     itself, so it gets a copy that has lost its .debug_frame."""
     result = guest.run(f"[ -e bare ] || objcopy --strip-debug {PLAIN} bare\n"
-                       f"{prefix} vunwind arm -e cpu-clock:u ./bare plain 0.15")
+                       f"{prefix} vunwind arm -e cpu-clock:u ./bare plain 0.5")
     summary = summary_of(result)
     assert summary["samples"] > 40
     return summary["complete"] > summary["samples"] / 2
@@ -40,14 +40,14 @@ def test_the_commands_table_is_there_from_the_start(guest, kind):
     if kind == "build_id":
         guest.expect_message("evm: overlay not supported")
         guest.run(f"install -D {UNMAPPED}/build_id/detached {detached}")
-    recording = guest.record(f"{UNMAPPED}/{kind}/chains plain 0.2")
+    recording = guest.record(f"{UNMAPPED}/{kind}/chains plain 0.6")
     assert_share(busy(recording), is_plain, 1, 50)
     assert len(recording.result.err.splitlines()) == 1
 
 
 def test_later_processes_get_the_table_too(guest):
     recording = guest.record(f"sh -c '{PLAIN} plain 0.5; "
-                             f"for i in 1 2 3 4; do {PLAIN} plain 0.05; done'")
+                             f"for i in 1 2 3 4; do {PLAIN} plain 0.1; done'")
     first = busy(recording)[0].pid
     assert is_plain([s for s in busy(recording) if s.pid == first][-1])
     later = [s for s in busy(recording) if s.pid != first]
@@ -61,13 +61,13 @@ def test_later_processes_get_the_table_too(guest):
     f"exec own/chains plain 100' & target=$!\n{IS_CHAINS}",
 ], ids=["replaced", "namespace"])
 def test_a_file_that_has_no_path_here(guest, start):
-    summary = summary_of(guest.run(f"{start}\nvunwind record -p $target --duration 0.2"))
+    summary = summary_of(guest.run(f"{start}\nvunwind record -p $target --duration 0.6"))
     assert summary["complete"] >= 0.99 * summary["samples"] > 40
 
 
 @pytest.mark.parametrize("kind, name", [("damaged", "chains"), ("mismatched", "chains.debug")])
 def test_a_bad_file_gets_one_warning_and_no_false_claim(guest, kind, name):
-    program = f"{UNMAPPED}/{kind}/chains plain 0.1"
+    program = f"{UNMAPPED}/{kind}/chains plain 0.3"
     recording = guest.record(f"sh -c '{program}; {program}'")
     warning, _ = recording.result.err.splitlines()
     assert warning.startswith("vunwind: warning: ") and f"{UNMAPPED}/{kind}/{name}" in warning
