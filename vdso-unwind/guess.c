@@ -115,6 +115,8 @@ static bool from_frame_pointer(struct vu_walk *w, struct vu_row *row)
 static int guess_code(struct vu_walk *w, struct vu_row *row)
 {
 	enum vu_clone_part part = vu_clone_part(w, w->regs.r[VU_RIP]);
+	/* At these addresses, only the registers tell which row is right. */
+	bool ambiguous = part == VU_CLONE_BOTH || vu_follows_sigreturn(w, w->regs.r[VU_RIP]);
 	const s32 fuel = w->fuel;
 	enum vu_finding finding;
 
@@ -128,11 +130,11 @@ static int guess_code(struct vu_walk *w, struct vu_row *row)
 	finding = analyse(w, row);
 	if (w->fuel < 0)
 		return VUNWIND_TRUNCATED_STEPS;
-	if (finding > VU_FOUND_PATH && part != VU_CLONE_BOTH)
+	if (finding > VU_FOUND_PATH && !ambiguous)
 		vu_guess_put(w, vu_rule_pack(row), row);
 	if (finding)
 		return 0;
-	if (fuel - w->fuel > COSTLY_FAILURE && part != VU_CLONE_BOTH)
+	if (fuel - w->fuel > COSTLY_FAILURE && !ambiguous)
 		vu_guess_put(w, VU_RULE_NO_INFO, NULL);
 	return from_frame_pointer(w, row) ? 0 : VUNWIND_TRUNCATED_NO_INFO;
 }

@@ -94,12 +94,17 @@ bool vu_is_sigreturn(struct vu_walk *w, u64 addr)
 	return MATCHES(w, addr, MOV_15_RAX SYSCALL) || MATCHES(w, addr, MOV_15_EAX SYSCALL);
 }
 
+/* Is @addr the end of one?  That can be the start of another function too. */
+bool vu_follows_sigreturn(struct vu_walk *w, u64 addr)
+{
+	return MATCHES(w, addr - (sizeof(MOV_15_RAX SYSCALL) - 1), MOV_15_RAX SYSCALL) ||
+	       MATCHES(w, addr - (sizeof(MOV_15_EAX SYSCALL) - 1), MOV_15_EAX SYSCALL);
+}
+
 /* Is @addr either instruction of one? */
 bool vu_in_sigreturn(struct vu_walk *w, u64 addr)
 {
-	return vu_is_sigreturn(w, addr) ||
-	       MATCHES(w, addr - (sizeof(MOV_15_RAX) - 1), MOV_15_RAX SYSCALL) ||
-	       MATCHES(w, addr - (sizeof(MOV_15_EAX) - 1), MOV_15_EAX SYSCALL);
+	return vu_is_sigreturn(w, addr) || vu_follows_sigreturn(w, addr + sizeof(SYSCALL) - 1);
 }
 
 /* Is @addr where glibc's makecontext() has its function return, to give the stack up? */

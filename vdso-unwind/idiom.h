@@ -17,6 +17,7 @@ u64 vu_callee(struct vu_walk *w, u64 addr);
 bool vu_may_return_to(struct vu_walk *w, u64 addr);
 bool vu_is_sigreturn(struct vu_walk *w, u64 addr);
 bool vu_in_sigreturn(struct vu_walk *w, u64 addr);
+bool vu_follows_sigreturn(struct vu_walk *w, u64 addr);
 bool vu_is_context_root(struct vu_walk *w, u64 addr);
 bool vu_may_be_prologue(struct vu_walk *w, u64 addr);
 bool vu_runs_straight_to(struct vu_walk *w, u64 from, u64 to);

@@ -20,6 +20,27 @@ static void signal_row(struct vu_row *row)
 }
 
 /**
+ * vu_sigreturn_row() - get the row for a thread that was sampled inside rt_sigreturn()
+ * @w: the walk
+ * @row: receives the row for w->regs, which must not be cached
+ *
+ * Its %rip is past the restorer, where no CFI covers it.  Only %rcx, which the
+ * system call has set, tells that from a sample in whatever code comes next.
+ *
+ * Return: false if w->regs are not those of such a thread.
+ */
+bool vu_sigreturn_row(struct vu_walk *w, struct vu_row *row)
+{
+	const struct vu_regs *regs = &w->regs;
+
+	if (!regs->interrupted || regs->r[VU_RCX] != regs->r[VU_RIP] ||
+	    !vu_follows_sigreturn(w, regs->r[VU_RIP]))
+		return false;
+	signal_row(row);
+	return true;
+}
+
+/**
  * vu_row_find() - find the row for an instruction, without the cache
  * @w: the walk
  * @pc: an address inside the instruction

@@ -10,6 +10,7 @@
 #include "access.h"
 #include "cache.h"
 #include "guess.h"
+#include "source.h"
 
 /* Signal stacks and fibers make the stack pointer jump down, but not this often. */
 #define MAX_STACK_SWITCHES 64
@@ -130,7 +131,7 @@ static noinline int step(struct vu_walk *w, u64 rule)
 		return err;
 	if (vu_rule_kind(rule) == VU_KIND_FRAME || vu_rule_kind(rule) == VU_KIND_ROW) {
 		w->guessed |= rule & VU_RULE_GUESS;
-	} else {
+	} else if (!vu_sigreturn_row(w, &row)) {
 		err = vu_guess(w, rule, &row);
 		if (err)
 			return err;

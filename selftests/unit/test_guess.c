@@ -173,11 +173,18 @@ TEST(signal_restorer_needs_no_cfi)
 {
 	enum { UCONTEXT = 1, SAVED_RSP = UCONTEXT + 20, SAVED_RIP };
 
-	set_up(B("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), 99);
+	set_up(B("\x48\xc7\xc0\x0f\0\0\0\x0f\x05\xc3"), 99);
 	fake.stack[0] = CODE;
 	fake.stack[SAVED_RSP] = STACK + 8UL * 99;
 	fake.stack[SAVED_RIP] = LEAF;
 	assert_chain(fake_walk(LEAF), VUNWIND_COMPLETE, LEAF, CODE, LEAF, FROM_CODE);
+
+	/* The address after its system call is also that of the next function. */
+	fake.regs[VU_RSP] = STACK + 8UL * UCONTEXT;
+	assert_chain(fake_walk(CODE + 7), VUNWIND_COMPLETE, CODE + 7, LEAF, FROM_CODE);
+	assert_chain(fake_walk(CODE + 9), VUNWIND_GUESSED, CODE + 9, FROM_OTHER);
+	fake.regs[VU_RCX] = CODE + 9;
+	assert_chain(fake_walk(CODE + 9), VUNWIND_COMPLETE, CODE + 9, LEAF, FROM_CODE);
 }
 
 TEST(planted_return_address_does_not_get_the_row_before_it)
