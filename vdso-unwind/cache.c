@@ -9,7 +9,7 @@
 
 #define USER_ADDRESS_BITS 47
 
-_Static_assert(VU_HASH_FACTOR *HASH_INVERSE == 1, "a hash can be undone");
+_Static_assert((VU_HASH_FACTOR * HASH_INVERSE) == 1, "a hash can be undone");
 
 static void entry_put(struct vu_cache_entry *e, u64 salted, u64 rule)
 {

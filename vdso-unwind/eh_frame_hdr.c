@@ -73,7 +73,9 @@ static int search(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct
 	t.encoding = vu_get(&c, 1);
 	t.size = pointer_size(t.encoding);
 	eh_frame = vu_get_pointer(w, &c, frame_encoding, t.base);
-	if (!c.bad && (count_encoding == VU_PE_OMIT || !t.size))
+	if (c.bad)
+		return VUNWIND_TRUNCATED_BAD_INFO;
+	if (count_encoding == VU_PE_OMIT || !t.size)
 		return search_unsized(w, obj, eh_frame, pc, fde);
 
 	high = vu_get_pointer(w, &c, count_encoding, t.base);

@@ -21,6 +21,9 @@
 /* An entry point moves the first stack pointer by no more than this. */
 #define MAX_ENTRY_SHIFT 256
 
+/* No user address is this high, so the host need not be asked about such a word. */
+#define USER_LIMIT BIT(56)
+
 /* A failure that took more steps than this is remembered, and not repeated. */
 #define COSTLY_FAILURE 500
 
@@ -75,7 +78,7 @@ static enum vu_finding scan(struct vu_walk *w, s32 reserve, struct vu_row *row)
 
 		if (!vu_spend(w) || !vu_read(w, sp + offset, 8, &word))
 			break;
-		callee = vu_code_region(w, word) ? vu_callee(w, word) : 0;
+		callee = word < USER_LIMIT && vu_code_region(w, word) ? vu_callee(w, word) : 0;
 		finding = callee ? vu_trace_from_entry(w, callee, row) : VU_FOUND_NOTHING;
 		if (finding == VU_FOUND_PATH)
 			vu_row_init(row, VU_RSP, offset + 8);

@@ -19,16 +19,16 @@
  *   w  16 bits          d  32 bits          v  16 to 64 bits    o  an address
  */
 /* clang-format off */
-static const char operands[] =
-	"mmmmbzxxmmmmbzxx" "mmmmbzxxmmmmbzxx" "mmmmbzpxmmmmbzpx" "mmmmbzpxmmmmbzpx"
-	"pppppppppppppppp" "................" "xxxmppppzZbBxxxx" "bbbbbbbbbbbbbbbb"
-	"BZxBmmmmmmmmmmmm" "..........x....." "oooo....bz......" "bbbbbbbbvvvvvvvv"
-	"BBw.xxBZx.xx.bxx" "mmmmxxx.mmmmmmmm" "bbbbxxxxddxbxxxx" "pxpp..gg..xx..mm"
-
-	"mmmmx.xxxxx.xmxx" "mmmmmmmmmmmmmmmm" "xxxxxxxxmmmmmmmm" "x.x.xxxxxxxxxxxx"
-	"mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "BBBBmmm.mmmmmmmm"
-	"dddddddddddddddd" "mmmmmmmmmmmmmmmm" "xx.mBmmmxxxmBmmm" "mmmmmmmmmxBmmmmm"
-	"mmBmBBBm........" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmx";
+static const char operands[32][17] = {
+	/*    00 */ "mmmmbzxxmmmmbzxx", "mmmmbzxxmmmmbzxx", "mmmmbzpxmmmmbzpx", "mmmmbzpxmmmmbzpx",
+	/*    40 */ "pppppppppppppppp", "................", "xxxmppppzZbBxxxx", "bbbbbbbbbbbbbbbb",
+	/*    80 */ "BZxBmmmmmmmmmmmm", "..........x.....", "oooo....bz......", "bbbbbbbbvvvvvvvv",
+	/*    C0 */ "BBw.xxBZx.xx.bxx", "mmmmxxx.mmmmmmmm", "bbbbxxxxddxbxxxx", "pxpp..gg..xx..mm",
+	/* 0F 00 */ "mmmmx.xxxxx.xmxx", "mmmmmmmmmmmmmmmm", "xxxxxxxxmmmmmmmm", "x.x.xxxxxxxxxxxx",
+	/* 0F 40 */ "mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmm", "BBBBmmm.mmmmmmmm",
+	/* 0F 80 */ "dddddddddddddddd", "mmmmmmmmmmmmmmmm", "xx.mBmmmxxxmBmmm", "mmmmmmmmmxBmmmmm",
+	/* 0F C0 */ "mmBmBBBm........", "mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmx",
+};
 
 /*
  * Which general registers each of them writes; a capital stands for a byte register:
@@ -37,16 +37,16 @@ static const char operands[] =
  *   a  %rax               s  some that a callee need not preserve
  *   ?  it depends on more than the opcode
  */
-static const char results[] =
-	"RrGgaa..RrGgaa.." "RrGgaa..RrGgaa.." "RrGgaa..RrGgaa.." "RrGgaa.........."
-	"................" "........gggggggg" "...g.....g.g...." "................"
-	"??.?..XxRrGgrg.r" "?yyyyyyyas.....a" "aa..ssss..ssssss" "GGGGGGGGgggggggg"
-	"Rr....Rr.....a.." "RrRr...a.......a" "sss............." "......??......R?"
-
-	"rsgg.?.........." "..............?." "............gg.." ".s.s............"
-	"????????????????" "g..............." "................" "........gg....?."
-	"................" "????????????????" "..?.rr.....rrrrg" "??.r..ggg.?rgggg"
-	"Xx...g.?gggggggg" ".......g........" "................" "................";
+static const char results[32][17] = {
+	/*    00 */ "RrGgaa..RrGgaa..", "RrGgaa..RrGgaa..", "RrGgaa..RrGgaa..", "RrGgaa..........",
+	/*    40 */ "................", "........gggggggg", "...g.....g.g....", "................",
+	/*    80 */ "??.?..XxRrGgrg.r", "?yyyyyyyas.....a", "aa..ssss..ssssss", "GGGGGGGGgggggggg",
+	/*    C0 */ "Rr....Rr.....a..", "RrRr...a.......a", "sss.............", "......??......R?",
+	/* 0F 00 */ "rsgg.?..........", "..............?.", "............gg..", ".s.s............",
+	/* 0F 40 */ "????????????????", "g...............", "................", "........gg....?.",
+	/* 0F 80 */ "................", "????????????????", "..?.rr.....rrrrg", "??.r..ggg.?rgggg",
+	/* 0F C0 */ "Xx...g.?gggggggg", ".......g........", "................", "................",
+};
 /* clang-format on */
 
 static const u8 dwarf_number[16] = {
@@ -75,7 +75,7 @@ static u8 get_prefixes(struct decoder *d)
 	for (;;) {
 		u8 byte = vu_get(&d->code, 1);
 
-		if (operands[byte] != 'p')
+		if (operands[byte / 16][byte % 16] != 'p')
 			return byte;
 		d->rex = (byte & 0xf0) == REX ? byte : 0;
 		d->short_operand |= byte == 0x66;
@@ -177,7 +177,7 @@ static s64 get_immediate(struct decoder *d, char form)
 static char operands_of(u16 opcode)
 {
 	if (opcode < 0x200)
-		return operands[opcode];
+		return operands[opcode / 16][opcode % 16];
 	return opcode >> 8 == 3 ? 'B' : 'm';
 }
 
@@ -244,7 +244,7 @@ static u16 irregular_writes(const struct decoder *d, const struct vu_insn *insn)
 
 static u16 writes(const struct decoder *d, const struct vu_insn *insn)
 {
-	char result = insn->opcode < 0x200 ? results[insn->opcode] : '?';
+	char result = insn->opcode < 0x200 ? results[insn->opcode / 16][insn->opcode % 16] : '?';
 	bool byte = result < 'a';
 
 	switch (result) {

@@ -113,12 +113,9 @@ int vu_row_apply(struct vu_walk *w, const struct vu_row *row, struct vu_regs *re
 		if (row->how[reg] == VU_SAME)
 			continue;
 		err = recover(w, row->how[reg], row->arg[reg], regs, cfa, &caller.r[reg]);
-		if (!err)
-			caller.known |= BIT(reg);
-		else if (reg == VU_RIP || reg == VU_RSP)
+		if (err && (reg == VU_RIP || reg == VU_RSP))
 			return err;
-		else
-			caller.known &= ~BIT(reg);
+		caller.known = err ? caller.known & ~BIT(reg) : caller.known | BIT(reg);
 	}
 	caller.interrupted = row->signal;
 	*regs = caller;

@@ -112,7 +112,7 @@ static int read_companion(struct vu_debug_frame *frame, bool needs_id, struct vu
 		return vu_complain(out, -EINVAL, frame->path, "not an x86-64 debug file");
 	size = dwelf_elf_gnu_build_id(frame->elf, &id);
 	if ((size > 0 || needs_id) &&
-	    (size != out->build_id_size || memcmp(id, out->build_id, size)))
+	    (size != out->build_id_size || memcmp(id, out->build_id, size) != 0))
 		return vu_complain(out, -ESTALE, frame->path, "refused: it has the wrong build id");
 	return read_section(frame, frame->elf, out);
 }

@@ -149,7 +149,7 @@ static u32 intern(struct compiler *c, size_t size)
 	for (size_t i = 0; i < size; i++)
 		hash = hash * 31 + record[i];
 	offset = &c->recent[hash % RECENT_RECORDS];
-	if (!*offset || *offset + size > c->size || memcmp(c->table + *offset, record, size)) {
+	if (!*offset || *offset + size > c->size || memcmp(c->table + *offset, record, size) != 0) {
 		*offset = c->size;
 		c->size += size;
 	}
