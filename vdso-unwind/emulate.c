@@ -247,8 +247,11 @@ static void set_rule(struct vu_row *row, u8 reg, struct vu_value v, struct vu_va
  */
 bool vu_row_from_return(const struct vu_state *s, struct vu_row *row)
 {
-	struct vu_value cfa = plus(s->reg[VU_RSP], 8);
+	struct vu_value cfa = plus(s->reg[VU_RSP], 8), ra = load(s, s->reg[VU_RSP]);
 
+	/* It has popped its return address, dropped a number of arguments, and pushed it again. */
+	if (cfa.base >= VU_RIP && ra.loads == 1)
+		cfa = plus((struct vu_value){ .base = ra.base, .offset = ra.inner }, 8);
 	if (cfa.base >= VU_RIP || cfa.loads > 1)
 		return false;
 	vu_row_init(row, cfa.base, cfa.loads ? cfa.inner : cfa.offset);
@@ -257,7 +260,7 @@ bool vu_row_from_return(const struct vu_state *s, struct vu_row *row)
 	for (int reg = 0; reg < VU_RIP; reg++)
 		if (VU_CALLEE_SAVED & BIT(reg))
 			set_rule(row, reg, s->reg[reg], cfa);
-	set_rule(row, VU_RIP, load(s, s->reg[VU_RSP]), cfa);
+	set_rule(row, VU_RIP, ra, cfa);
 	return row->how[VU_RIP] != VU_UNDEFINED;
 }
 

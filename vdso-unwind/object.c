@@ -23,38 +23,35 @@ static struct vu_cursor program_headers(struct vu_walk *w, u64 header)
 	return vu_cursor(w, header + VU_FIELD(header, vu_ehdr, phoff), nr * sizeof(struct vu_phdr));
 }
 
-/* If the segment at @ph is the one that maps @pc, learn the load bias from it. */
-static void try_segment(struct vu_object *obj, u64 ph, u64 first, const struct vu_region *text,
-			u64 pc)
+/* Note the segment at @ph if it is the code at @pc. */
+static void try_segment(struct vu_object *obj, u64 ph, const struct vu_region *text, u64 pc)
 {
-	u64 size = VU_FIELD(ph, vu_phdr, filesz), into;
+	u64 start = obj->bias + VU_FIELD(ph, vu_phdr, vaddr), size = VU_FIELD(ph, vu_phdr, filesz);
+	u64 offset = text->pgoff * VU_PAGE_SIZE + (pc - text->start);
 
-	if (text->flags & VU_REGION_FILE) {
-		into = text->pgoff * VU_PAGE_SIZE + (pc - text->start) -
-		       VU_FIELD(ph, vu_phdr, offset);
-	} else {
-		/* Text that was moved to huge pages has only its distance from the header. */
-		into = pc - obj->header -
-		       (VU_FIELD(ph, vu_phdr, vaddr) - VU_FIELD(first, vu_phdr, vaddr));
-	}
-	if (!(VU_FIELD(ph, vu_phdr, flags) & VU_PF_X) || into >= size || into > pc)
+	if (!(VU_FIELD(ph, vu_phdr, flags) & VU_PF_X) || pc < start || pc - start >= size)
 		return;
-	obj->start = pc - into;
-	obj->end = obj->start + size;
-	obj->bias = obj->start - VU_FIELD(ph, vu_phdr, vaddr);
+	/* Text on huge pages has no offset; V8 maps parts of its text a second time. */
+	if ((text->flags & VU_REGION_FILE) && offset - VU_FIELD(ph, vu_phdr, offset) != pc - start)
+		return;
+	obj->start = start;
+	obj->end = start + size;
 }
 
 static void read_segments(struct vu_walk *w, struct vu_object *obj, const struct vu_region *text,
 			  u64 pc)
 {
 	struct vu_cursor c = program_headers(w, obj->header);
-	u64 first_load = 0;
+	bool first_load = true;
 
 	for (u64 ph = c.pos; ph < c.end; ph += sizeof(struct vu_phdr)) {
 		switch (VU_FIELD(ph, vu_phdr, type)) {
 		case VU_PT_LOAD:
-			first_load = first_load ?: ph;
-			try_segment(obj, ph, first_load, text, pc);
+			if (first_load)
+				obj->bias = obj->header + VU_FIELD(ph, vu_phdr, offset) -
+					    VU_FIELD(ph, vu_phdr, vaddr);
+			first_load = false;
+			try_segment(obj, ph, text, pc);
 			obj->in_file = VU_FIELD(ph, vu_phdr, vaddr);
 			break;
 		case VU_PT_GNU_EH_FRAME:

@@ -42,6 +42,7 @@ struct path {
  * @found: the best finding so far
  * @row: receives its row
  * @steps: how many instructions it has followed
+ * @first_doubt: that with which it began
  * @at: the path that is being followed
  * @now: its state
  * @nr_paths: how many wait
@@ -57,6 +58,7 @@ struct trace {
 	enum vu_finding found;
 	struct vu_row *row;
 	unsigned int steps;
+	unsigned int first_doubt;
 	struct path at;
 	struct vu_state now;
 
@@ -162,8 +164,18 @@ static void report(struct trace *t, enum vu_finding finding, const struct vu_row
 
 /*
  * A path that runs off the end of a function returns from the next with the
- * stack as it was at the call, which is 8 bytes from how the ABI aligns it.
+ * stack as it was at the call, and one that takes a switch for a tail call with
+ * the stack as it is in the body.  Both are 8 bytes from how the ABI aligns it.
+ * Neither has taken a frame down, so a path that has needs no alignment, which
+ * generated code often lacks.
  */
+static bool needs_alignment(const struct trace *t, const struct vu_row *row, bool is_jump)
+{
+	if (row->cfa_reg != VU_RSP || row->cfa_loaded)
+		return false;
+	return is_jump || t->at.doubt > t->first_doubt || (t->at.doubt && row->cfa_arg <= 8);
+}
+
 static void try_return(struct trace *t, bool is_jump)
 {
 	enum vu_finding finding;
@@ -172,9 +184,10 @@ static void try_return(struct trace *t, bool is_jump)
 	if (!t->to_return || !vu_row_from_return(&t->now, &row))
 		return;
 	finding = vu_check_row(t->walk, &row);
-	if (finding == VU_FOUND_MISALIGNED && is_jump)
-		return;
-	report(t, finding == VU_FOUND_MISALIGNED && !t->at.doubt ? VU_FOUND_ROW : finding, &row);
+	if (finding == VU_FOUND_MISALIGNED && !needs_alignment(t, &row, is_jump))
+		finding = VU_FOUND_ROW;
+	if (finding == VU_FOUND_ROW || !is_jump)
+		report(t, finding, &row);
 }
 
 static void arrive(struct trace *t)
@@ -282,8 +295,8 @@ static noinline enum vu_finding search(struct vu_walk *w, u64 pc, bool to_return
 	__builtin_memset(t.seen, 0, sizeof(t.seen));
 	vu_state_init(&t.now, to_return ? &w->regs : NULL);
 	/* The call before a return address may be one that never returns. */
-	t.at = (struct path){ .pc = pc,
-			      .doubt = to_return && !w->regs.interrupted ? DOUBT_CALL : 0 };
+	t.first_doubt = to_return && !w->regs.interrupted ? DOUBT_CALL : 0;
+	t.at = (struct path){ .pc = pc, .doubt = t.first_doubt };
 
 	do {
 		if (!t.at.waited && !is_new(&t, t.at.pc))

@@ -32,6 +32,6 @@ fuzz:
 	@selftests/vm/setup.sh selftests/fuzz/packages selftests/stacks/packages
 	+@$(MAKE) -s fuzzers
 	for name in $(FUZZERS); do \
-		$(B)/fuzz/fuzz-$$name -max_total_time=$(FUZZ_SECONDS) -max_len=32768 -timeout=30 \
+		$(B)/fuzz/fuzz-$$name -max_total_time=$(FUZZ_SECONDS) -timeout=30 \
 			-artifact_prefix=$(B)/fuzz/$$name- $(B)/fuzz/corpus/$$name || exit 1; \
 	done

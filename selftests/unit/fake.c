@@ -6,7 +6,7 @@
 #define HDR_COUNT (EH_FRAME_HDR + 8)
 #define HDR_TABLE (EH_FRAME_HDR + 12)
 
-struct fake fake __attribute__((aligned(8)));
+struct fake fake;
 static u32 nr_fdes;
 
 void fake_poke(u64 addr, struct bytes bytes)

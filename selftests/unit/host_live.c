@@ -16,7 +16,7 @@
 static struct page {
 	u64 addr;
 	u64 time;
-	u8 bytes[VU_PAGE_SIZE] __attribute__((aligned(8)));
+	u8 bytes[VU_PAGE_SIZE];
 } pages[CACHED_PAGES];
 
 static u64 now, attached_at;
@@ -62,7 +62,7 @@ static struct host_mapping *add_mapping(char *line)
 		return NULL;
 
 	m = host_map(start, end - start, perms[2] == 'x' ? VU_REGION_EXEC : 0, NULL);
-	if (perms[0] == 'r' && strncmp(path, "[vvar", 5))
+	if (perms[0] == 'r' && strncmp(path, "[vvar", 5) != 0)
 		m->region.flags |= VU_REGION_READ;
 	m->writable = perms[1] == 'w';
 	m->region.pgoff = offset / VU_PAGE_SIZE;
@@ -133,7 +133,7 @@ static void hide_unwind_data(u8 *page)
 	const Elf64_Ehdr *ehdr = (Elf64_Ehdr *)page;
 	Elf64_Phdr *phdr = (Elf64_Phdr *)(page + sizeof(*ehdr));
 
-	if (memcmp(page, ELFMAG, SELFMAG) || ehdr->e_phoff != sizeof(*ehdr))
+	if (memcmp(page, ELFMAG, SELFMAG) != 0 || ehdr->e_phoff != sizeof(*ehdr))
 		return;
 	for (int i = 0; i < ehdr->e_phnum && (u8 *)(phdr + i + 1) <= page + VU_PAGE_SIZE; i++)
 		if (phdr[i].p_type >= PT_LOOS)

@@ -5,9 +5,9 @@
 /* What each program says about the CFA and %rbx, 16 bytes into its function */
 static const struct {
 	struct bytes program;
-	u8 cfa_reg;
-	s64 cfa_arg;
-	u8 how;
+	int cfa_reg;
+	int cfa_arg;
+	int how;
 	s64 arg;
 } programs[] = {
 	{ BYTES("\x00\x2e\x10"), VU_RSP, 8, VU_SAME, 0 },

@@ -63,6 +63,10 @@ static const struct {
 	{ BYTES("\x74\x03" CALL_RAX "\xc3" CALL_RAX CALL_RAX ADD_24 "\xc3"), 0, 3, 0 },
 	/* a function that never returns, followed by one that does */
 	{ BYTES(SUB_24 "\x90" CALL_RAX "\xc3"), 4, 3, 0 },
+	/* it drops a variable number of arguments from above its return address */
+	{ BYTES("\x55\x90\xc9\x59\x48\x8d\x24\x1c\x51\xc3"), 1, 7, 6 },
+	/* it keeps no alignment, and has a push that looks like a prologue */
+	{ BYTES("\x50\x90" CALL_RAX "\xc9\xc3"), 1, 6, 5 },
 	/* an endless loop */
 	{ BYTES(SUB_24 "\xeb\xfe"), 4, 3, 0 },
 	/* no way out, and a frame of unknown size */
@@ -138,9 +142,9 @@ TEST(generated_code_that_is_rewritten_is_guessed_again)
 
 	set_up(B(""), 3);
 	host_map(at, sizeof(code), VU_REGION_READ | VU_REGION_EXEC, code);
-	memcpy(code, ADD_24 "\xc3", 5);
+	memcpy(code, ADD_24 "\xc3", 6);
 	assert_chain(fake_walk(at), VUNWIND_GUESSED, at, FROM_CODE);
-	memcpy(code, "\x5b\xc3", 2);
+	memcpy(code, "\x5b\xc3", 3);
 	assert_chain(fake_walk(at), VUNWIND_GUESSED, at, FROM_OTHER);
 }
 

@@ -100,6 +100,20 @@ TEST(file_that_could_not_be_read_is_asked_for_again)
 	check_function(1);
 }
 
+TEST(second_mapping_of_the_text_has_no_cfi)
+{
+	const u64 copy = 0x10000000;
+	struct host_mapping *m;
+	struct vu_row row;
+
+	fake_init();
+	fake_fde(FN(0), B(""));
+	m = host_map(copy, VU_PAGE_SIZE, fake.text->region.flags, fake.text->bytes);
+	m->region.header = BASE;
+	m->region.pgoff = fake.text->region.pgoff;
+	assert_verdict(fake_row(copy, &row), VUNWIND_TRUNCATED_NO_INFO);
+}
+
 TEST(text_on_anonymous_pages_keeps_its_cfi)
 {
 	struct vu_row row;

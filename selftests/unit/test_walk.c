@@ -241,7 +241,7 @@ TEST(damaged_cache_never_changes_a_chain)
 	for (int i = 0; i < 100; i++) {
 		walk_random_stack(words, 50);
 		for (size_t at = random_below(7); at < VU_CACHE_SIZE / 8; at += 7)
-			cache[at] ^= random_below(1UL << 40) << random_below(24);
+			cache[at] ^= random_below(1UL << 40) * BIT(random_below(24));
 	}
 }
 
