@@ -21,7 +21,7 @@ kinds-bare := -fno-asynchronous-unwind-tables
 kinds-debug := $(kinds-bare) -g
 
 kinds-linked := bfd gold lld mold nopie static staticpie musl musl-stat bare debug
-kinds-edited := zlib zdebug mini link
+kinds-edited := zlib zdebug mini link id
 kinds-sframe := sframe1 $(if $(shell command -v micromamba),sframe2 sframe3)
 
 $(addprefix $(B)/bin/kinds-,$(kinds-linked)): $(B)/bin/kinds-%: $(stacks)/kinds.c $(stacks-headers)
@@ -46,6 +46,9 @@ $(B)/bin/kinds-mini: $(B)/stacks/kinds-mini.full
 $(B)/bin/kinds-link: $(B)/stacks/kinds-link.full
 	objcopy --only-keep-debug $< $@.debug
 	objcopy --strip-debug --add-gnu-debuglink=$@.debug $< $@
+
+$(B)/bin/kinds-id: $(B)/stacks/kinds-id.full
+	objcopy --strip-debug $< $@
 
 # Debian's assembler writes SFrame version 1; these from conda-forge write 2 and 3.
 binutils-for-sframe2 := 2.45.1
@@ -89,3 +92,9 @@ stacks-programs: $(addprefix $(B)/bin/,foreign moving throw layer-200.so layer-1
 	$(addprefix kinds-,$(kinds-linked) $(kinds-edited) $(kinds-sframe)))
 
 guest-programs: stacks-programs
+
+.PHONY: coverage-table
+coverage-table:
+	@selftests/vm/setup.sh $(test-packages)
+	+@$(vu-make) -s guest-programs module-$(KERNEL)
+	@PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=selftests/vm:selftests/kernel $(PYTHON) $(stacks)/compare.py $(KERNEL)

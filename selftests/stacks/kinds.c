@@ -11,7 +11,7 @@ static volatile long sink;
 
 FRAME void variable(int size)
 {
-	volatile char bytes[size];
+	volatile unsigned char bytes[size];
 
 	bytes[0] = 1;
 	spin();

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* An address space that changes under the walker.  It works in the current directory. */
 #include <dlfcn.h>
+#include <err.h>
 #include <fcntl.h>
 #include <link.h>
 #include <sys/mman.h>
@@ -16,9 +17,13 @@ static const char *libraries[2];
 
 static layer_t *load(const char *path, void **handle)
 {
+	layer_t *layer;
+
 	*handle = dlopen(path, RTLD_NOW);
-	CHECK(*handle != NULL);
-	return (layer_t *)dlsym(*handle, "layer");
+	layer = *handle ? (layer_t *)dlsym(*handle, "layer") : NULL;
+	if (!layer)
+		errx(1, "%s", dlerror());
+	return layer;
 }
 
 FRAME void busy(void)
@@ -35,19 +40,20 @@ FRAME void use(layer_t *layer)
 
 FRAME void reloaded(void)
 {
+	const double end = now() + seconds;
 	layer_t *previous = NULL, *layer;
-	int turn = 0, reused = 0;
+	int reused = 0;
 	void *handle;
 
-	REPEAT
-	{
-		layer = load(libraries[turn++ % 2], &handle);
+	/* The test is worth nothing unless one library has taken the other's place. */
+	for (int turn = 0; !reused || now() < end; turn++) {
+		CHECK(reused || turn < 100);
+		layer = load(libraries[turn % 2], &handle);
 		reused += layer == previous;
 		previous = layer;
 		layer(busy);
 		CHECK(!dlclose(handle));
 	}
-	CHECK(reused > 0);
 }
 
 static void copy(const char *from, int to)
