@@ -10,13 +10,16 @@ $(B)/bin/check-%: selftests/kernel/programs/%.c $(check-headers)
 	@mkdir -p $(@D)
 	$(CC) $(check-flags) -o $@ $<
 
-$(B)/bin/chains-%san: selftests/workloads/chains.c selftests/workloads/workload.h
-	@mkdir -p $(@D)
-	$(CC) $(workload-flags) -fsanitize=$(if $(filter a,$*),address,thread) -o $@ $<
+chains-variants := $(addprefix $(B)/bin/chains-,asan tsan 32 static)
+chains-asan := -fsanitize=address
+chains-tsan := -fsanitize=thread
+chains-32 := -m32
+# This one loads no library, so it need not be warned about dlopen().
+chains-static := -static -Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort
 
-$(B)/bin/chains-32: selftests/workloads/chains.c selftests/workloads/workload.h
+$(chains-variants): $(B)/bin/%: selftests/workloads/chains.c selftests/workloads/workload.h
 	@mkdir -p $(@D)
-	$(CC) $(workload-flags) -m32 -o $@ $<
+	$(CC) $(workload-flags) $($*) -o $@ $<
 
 $(B)/bin/bystander-go: selftests/kernel/programs/bystander.go
 	GOCACHE=$(abspath $(B))/go-cache CGO_ENABLED=0 /usr/bin/go build -o $@ $<
@@ -25,7 +28,7 @@ $(B)/bin/Bystander.class: selftests/kernel/programs/Bystander.java
 	/usr/bin/javac -d $(@D) $<
 
 guest-programs: $(patsubst selftests/kernel/programs/%.c,$(B)/bin/check-%,$(check-sources)) \
-	$(addprefix $(B)/bin/,chains-asan chains-tsan chains-32 bystander-go Bystander.class)
+	$(chains-variants) $(addprefix $(B)/bin/,bystander-go Bystander.class)
 
 # The kernel's own tests, from Debian's source package
 linux-tests := $(kernels)/selftests/tools/testing/selftests

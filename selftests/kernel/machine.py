@@ -15,6 +15,8 @@ PARAMETERS = "/sys/module/vunwind/parameters"
 # Runs what follows it as an ordinary user.
 AS_USER = "setpriv --reuid 1000 --regid 1000 --clear-groups"
 
+HOTPLUG_MESSAGES = "smpboot|x86/cpu: |CPU ?1|IRQ ?[0-9]|kvm-|NOHZ tick-stop"
+
 WAIT_UNTIL_IDLE = """
 i=0
 until read -r users </sys/module/vunwind/refcnt && [ "$users" = 0 ]; do

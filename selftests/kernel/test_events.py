@@ -2,7 +2,7 @@
 """Adoption, permission, and giving everything back."""
 
 import pytest
-from machine import AS_USER, PARAMETERS, WAIT_UNTIL_IDLE
+from machine import AS_USER, HOTPLUG_MESSAGES, PARAMETERS, WAIT_UNTIL_IDLE
 from recording import assert_share, assert_walked, is_complete
 from shapes import assert_known_chains
 
@@ -121,7 +121,7 @@ def test_a_tracepoint_after_the_last_check_for_work_gets_the_stack_of_its_moment
 
 
 def test_cpu_hotplug_under_sampling(guest):
-    guest.expect_message("smpboot|CPU ?1|cpu1|IRQ ?[0-9]|kvm-|NOHZ tick-stop")
+    guest.expect_message(HOTPLUG_MESSAGES)
     guest.run("""
         vunwind record -a -- sh -ec '
             chains server 2 & chains threads 2 &

@@ -38,6 +38,19 @@ def test_perf_record_on_every_shape(adopting, scope):
         assert_known_chains(recording.of(name), shape)
 
 
+@pytest.mark.parametrize("scope", ["", "-a"], ids=["task", "all"])
+def test_perf_record_of_static_and_primed_programs(guest, scope):
+    guest.load("adopt_perf=1")
+    guest.run("cp $TOP/.build/unmapped/compressed/chains primed; vunwind prime primed")
+    recording = perf_record(guest, f"{scope} -- sh -ec 'chains-static plain 1; ./primed plain 1'")
+    right = re.compile(r"_start;\w+;\w+;main;outer;inner;work(;burn|(;\w*clock_gettime|;libc|;vdso"
+                       r"|;[\w.]*@plt|;_init|;\[unknown\])*)")
+    for name in "chains-static", "primed":
+        # The rest are in the C library's start-up and exit.
+        inside = [s for s in recording.of(name) if not is_complete(s) or ";main;" in s.chain]
+        assert_share(inside, lambda s: is_complete(s) and right.fullmatch(s.chain), 0.99)
+
+
 def test_perf_record_of_a_cgroup(adopting):
     adopting.run("mkdir -p /sys/fs/cgroup/some")
     recording = perf_record(adopting, """-a -G some -- sh -c '

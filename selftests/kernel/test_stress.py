@@ -9,7 +9,7 @@ import time
 from collections import Counter
 
 import pytest
-from machine import AS_USER, WAIT_UNTIL_IDLE
+from machine import AS_USER, HOTPLUG_MESSAGES, WAIT_UNTIL_IDLE
 
 STRESSORS = {
     "signal": "", "fork": "", "mmap": "", "futex": "", "ptrace": "", "pthread": "",
@@ -57,7 +57,7 @@ def soak(request):
 
 
 def test_stress_ng_under_sampling(guest, soak):
-    guest.expect_message("smpboot|CPU ?1|cpu1|IRQ ?[0-9]|kvm-|NOHZ tick-stop")
+    guest.expect_message(HOTPLUG_MESSAGES)
     names, total, began = list(STRESSORS), Counter(), time.monotonic()
     while not total or soak and total["walks"] < 1_000_000:
         for group in names[:4], names[4:]:

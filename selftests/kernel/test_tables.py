@@ -20,7 +20,7 @@ def primed(guest):
     """A guest whose tables go when the test ends."""
     guest.set(PARANOID, 2)
     yield guest
-    guest.run("kill -KILL -1 2>/dev/null || true")
+    guest.kill_leftovers()
     guest.unload()
 
 

@@ -112,7 +112,8 @@ def qemu_command(kernel: str, share: Path, main: str, icount: bool = False) -> l
         cpus = "-accel tcg,thread=multi -cpu max,la57=off -smp 2"
     export = "local,security_model=none,multidevs=remap"
     return [
-        "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot", "-m", "3G",
+        "qemu-system-x86_64", "-machine", "q35", "-m", "3G",
+        "-nodefaults", "-display", "none", "-no-reboot",
         *cpus.split(),
         "-kernel", str(KERNELS / kernel / "vmlinuz"),
         "-initrd", str(make_initramfs(kernel, share)),
