@@ -191,7 +191,7 @@ static void output(struct vu_event *ev, struct perf_event *event, struct perf_sa
 	if (!ev->no_output)
 		ev->output(event, data, regs);
 	if (!ev->no_output &&
-	    (atomic64_read(&parent->lost_samples) != lost || !rcu_access_pointer(parent->rb))) {
+	    (atomic64_read(&parent->lost_samples) != lost || !READ_ONCE(parent->rb))) {
 		vu_count(ev->consumer, VUNWIND_COUNT_LOST_RING);
 	} else {
 		vu_count(ev->consumer, VUNWIND_COUNT_DELIVERED);

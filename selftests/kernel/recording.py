@@ -106,7 +106,7 @@ class Recording:
 
 def assert_share(samples, is_right, share, at_least=100):
     """Of at least `at_least` samples, `share` must be right.  Shows the others if not."""
-    assert len(samples) >= at_least
+    assert len(samples) >= at_least, f"only {len(samples)} samples"
     wrong = Counter(f"{s.verdict}: {s.chain[:150]}...{s.chain[150:][-150:]}"
                     for s in samples if not is_right(s))
     right = len(samples) - sum(wrong.values())

@@ -46,4 +46,6 @@ def assert_known_chains(samples, shape, at_least=100):
     known = {"complete": re.compile(f"{busy}|{other or busy}|{OUTSIDE}"), "guessed": GUESSED}
     assert_share(samples, lambda s: s.verdict in known and known[s.verdict].fullmatch(s.chain),
                  0.99, at_least)
-    assert sum(bool(re.fullmatch(busy, s.chain)) for s in samples) >= len(samples) / 4
+    # Under emulation, a child takes far longer to start than to do its 5 ms of work.
+    share = 1 / 20 if shape == "children" else 1 / 4
+    assert sum(bool(re.fullmatch(busy, s.chain)) for s in samples) >= share * len(samples)

@@ -41,7 +41,7 @@ def test_perf_record_on_every_shape(adopting, scope):
 @pytest.mark.parametrize("scope", ["", "-a"], ids=["task", "all"])
 def test_perf_record_of_static_and_primed_programs(guest, scope):
     guest.load("adopt_perf=1")
-    guest.run("cp $TOP/.build/unmapped/compressed/chains primed; vunwind prime primed")
+    guest.run("ln -s $TOP/.build/unmapped/compressed/chains primed; vunwind prime primed")
     recording = perf_record(guest, f"{scope} -- sh -ec 'chains-static plain 1; ./primed plain 1'")
     right = re.compile(r"_start;\w+;\w+;main;outer;inner;work(;burn|(;\w*clock_gettime|;libc|;vdso"
                        r"|;[\w.]*@plt|;_init|;\[unknown\])*)")
@@ -102,7 +102,7 @@ def test_the_parameter_works_at_load_and_can_be_turned_off(guest):
 
 def test_walks_go_through_nested_uretprobes(guest):
     guest.run("""
-        cp $TOP/.build/bin/chains .
+        ln -s $TOP/.build/bin/chains .
         for f in outer inner work burn; do
             offset=0x$(nm chains | awk -v f=$f '$3 == f { print $1 }')
             echo "r:returns/$f $PWD/chains:$offset" >>/sys/kernel/tracing/uprobe_events
