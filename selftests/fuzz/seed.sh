@@ -24,7 +24,7 @@ library "$corpus/object/bare" -s -fno-asynchronous-unwind-tables
 cp "$corpus/object/plain" "$corpus/object/no-table"
 header=$(readelf -lW "$corpus/object/plain" | awk '/GNU_EH_FRAME/ { print $2 }')
 printf '\377\377' | dd of="$corpus/object/no-table" bs=1 seek=$((header + 2)) conv=notrunc status=none
-cc -O2 -D_GNU_SOURCE -DFRAME_SIZE=8 -fPIC -shared -nostdlib -s -o "$corpus/walk/layer" \
+cc -O2 -D_GNU_SOURCE -fPIC -shared -nostdlib -s -o "$corpus/walk/layer" \
 	selftests/stacks/layer.c -Wl,-z,noseparate-code,-z,norelro
 objcopy -O binary -j .text "$build/bin/kinds-musl-stat" "$build/fuzz/text"
 split -b 1500 "$build/fuzz/text" "$corpus/walk/musl-"

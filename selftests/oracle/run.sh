@@ -13,7 +13,7 @@ failures=0
 
 # These switch stacks.  Part of the way through, their CFI describes the place
 # that they are going to, or neither.  A < stands for an unnamed callee.
-excused=" __longjmp <siglongjmp swapcontext setcontext _Unwind_RaiseException _Unwind_Resume "
+excused=" __longjmp <siglongjmp swapcontext setcontext _Unwind_RaiseException "
 
 kinds=plain,realigned,edges,stale,signals,clocks,vforks,noreturn,blocking
 sql="WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 99) SELECT sum(i) FROM n"

@@ -5,6 +5,7 @@ Usage: compare.py KERNEL
 """
 
 import sys
+from collections import Counter
 
 from machine import Machine
 from test_stacks_stock import PROGRAMS, reaches_root, samples_of
@@ -33,6 +34,9 @@ def measure(guest, program):
     for recorder in RECORDERS.values():
         guest.run(f"rm -rf ./* .git\n{prepare}\n{recorder} -F 499 -o perf.data -- {command}")
         runs.append([s for s in samples_of(guest.fetch(), program) if not is_stackless(s)])
+    missed = Counter(s.verdict for s in runs[0] if not reaches_root(s))
+    if missed:
+        print(f"{program}: vunwind missed {dict(missed)}", file=sys.stderr)
     return [program, len(runs[0]), percent(runs[0], reaches_root),
             percent(runs[0], lambda s: s.verdict == "guessed"),
             *(percent(samples, reaches_root) for samples in runs[1:])]

@@ -17,12 +17,11 @@ FRAME void gmp(void)
 	mpz_inits(a, b, product, NULL);
 	mpz_ui_pow_ui(a, 3, seconds ? 100000 : 3000);
 	mpz_ui_pow_ui(b, 7, seconds ? 50000 : 1500);
-	REPEAT
-	{
+	do {
 		mpz_mul(product, a, b);
 		mpz_tdiv_q(product, product, b);
 		CHECK(!mpz_cmp(product, a));
-	}
+	} while (goes_on());
 }
 
 FRAME void crypto(void)
@@ -35,12 +34,11 @@ FRAME void crypto(void)
 
 	CHECK(BN_set_word(base, 3) && BN_set_word(exponent, 11));
 	CHECK(BN_set_bit(modulus, 1023) && BN_add_word(modulus, 1155));
-	REPEAT
-	{
+	do {
 		CHECK(BN_mod_exp_mont_consttime(base, base, exponent, modulus, context, NULL));
 		CHECK(SHA256_Init(&sha256) && SHA256_Update(&sha256, data, sizeof(data)));
 		CHECK(SHA512_Init(&sha512) && SHA512_Final(digest, &sha512));
-	}
+	} while (goes_on());
 }
 
 FRAME void closure_body(ffi_cif *cif __attribute__((__unused__)), void *result, void **args,
@@ -60,12 +58,11 @@ FRAME void ffi(void)
 
 	CHECK(closure && ffi_prep_cif(&cif, FFI_DEFAULT_ABI, 1, types[0], types) == FFI_OK);
 	CHECK(ffi_prep_closure_loc(closure, &cif, closure_body, NULL, code) == FFI_OK);
-	REPEAT
-	{
+	do {
 		for (int i = seconds ? 1000 : 2; i; i--)
 			ffi_call(&cif, FFI_FN(code), &result, args);
 		CHECK(result == 42);
-	}
+	} while (goes_on());
 }
 
 /* Both call their argument from the same address, with different frames. */
@@ -87,21 +84,21 @@ FRAME void generated(void)
 	void (*call)(void (*function)(void)) = code;
 
 	CHECK(code != MAP_FAILED);
-	REPEAT
-	{
+	do {
 		memcpy(code, with_frame_pointer, sizeof(with_frame_pointer));
 		call(spin);
 		memcpy(code, without_frame_pointer, sizeof(without_frame_pointer));
 		call(spin);
-	}
+	} while (goes_on());
 }
 
 #define FIBER_SIZE (1 << 20)
 
 FRAME void fiber_main(void)
 {
-	REPEAT
-	spin();
+	do {
+		spin();
+	} while (goes_on());
 }
 
 FRAME void context(void)

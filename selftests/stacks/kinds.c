@@ -40,9 +40,10 @@ FRAME long choose(long i)
 
 FRAME void plain(void)
 {
-	REPEAT
-	for (long i = 0; i < 6; i++)
-		sink += choose(i);
+	do {
+		for (long i = 0; i < 6; i++)
+			sink += choose(i);
+	} while (goes_on());
 }
 
 FRAME void aligned(int size)
@@ -57,8 +58,9 @@ FRAME void aligned(int size)
 
 FRAME void realigned(void)
 {
-	REPEAT
-	aligned(40);
+	do {
+		aligned(40);
+	} while (goes_on());
 }
 
 /* Nearly all of its time goes to prologues and epilogues. */
@@ -70,9 +72,10 @@ FRAME long saver(long depth)
 
 FRAME void edges(void)
 {
-	REPEAT
-	for (int i = seconds ? 10000 : 1; i; i--)
-		saver(2);
+	do {
+		for (int i = seconds ? 10000 : 1; i; i--)
+			saver(2);
+	} while (goes_on());
 }
 
 FRAME void litter(int depth)
@@ -94,11 +97,10 @@ FRAME void untidy(void)
 /* The frame of untidy() is full of return addresses into litter(). */
 FRAME void stale(void)
 {
-	REPEAT
-	{
+	do {
 		litter(70);
 		untidy();
-	}
+	} while (goes_on());
 }
 
 FRAME void inner_handler(int sig __attribute__((__unused__)))
@@ -122,28 +124,29 @@ FRAME void signals(void)
 
 	CHECK(!sigaltstack(&stack, NULL));
 	CHECK(!sigaction(SIGUSR1, &outer, NULL) && !sigaction(SIGUSR2, &inner, NULL));
-	REPEAT
-	raise(SIGUSR1);
+	do {
+		raise(SIGUSR1);
+	} while (goes_on());
 }
 
 /* Through the PLT into the vDSO */
 FRAME void clocks(void)
 {
-	REPEAT
-	for (int i = seconds ? 1000 : 1; i; i--)
-		sink = time(NULL);
+	do {
+		for (int i = seconds ? 1000 : 1; i; i--)
+			sink = time(NULL);
+	} while (goes_on());
 }
 
 FRAME void vforks(void)
 {
-	REPEAT
-	{
+	do {
 		pid_t child = vfork(); /* NOLINT(*vfork): this is what is tested */
 
 		if (!child)
 			_exit(0);
 		CHECK(waitpid(child, NULL, 0) == child);
-	}
+	} while (goes_on());
 }
 
 static jmp_buf way_back;
@@ -161,9 +164,7 @@ FRAME void doomed(void)
 
 FRAME void noreturn(void)
 {
-	const double end = now() + seconds;
-
-	if (!setjmp(way_back) || now() < end)
+	if (!setjmp(way_back) || goes_on())
 		doomed();
 	stay();
 }
@@ -186,8 +187,9 @@ FRAME void blocking(void)
 	char byte = 0;
 
 	CHECK(!pipe(there) && !pipe(back) && !pthread_create(&thread, NULL, echo, NULL));
-	REPEAT
-	CHECK(write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) == 1);
+	do {
+		CHECK(write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) == 1);
+	} while (goes_on());
 	CHECK(!close(there[1]) && !pthread_join(thread, NULL));
 }
 
@@ -200,8 +202,7 @@ FRAME void library(void)
 {
 	enum { ITEMS = 12, SIZE = 40 };
 
-	REPEAT
-	{
+	do {
 		char *items = calloc(ITEMS, SIZE);
 
 		CHECK(items != NULL);
@@ -211,7 +212,7 @@ FRAME void library(void)
 		qsort(items, ITEMS, SIZE, compare);
 		sink = (long)strtod(items, NULL);
 		free(items);
-	}
+	} while (goes_on());
 }
 
 int main(int argc, char **argv)

@@ -34,19 +34,19 @@ FRAME void busy(void)
 
 FRAME void use(layer_t *layer)
 {
-	REPEAT
-	layer(busy);
+	do {
+		layer(busy);
+	} while (goes_on());
 }
 
 FRAME void reloaded(void)
 {
-	const double end = now() + seconds;
 	layer_t *previous = NULL, *layer;
 	int reused = 0;
 	void *handle;
 
 	/* The test is worth nothing unless one library has taken the other's place. */
-	for (int turn = 0; !reused || now() < end; turn++) {
+	for (int turn = 0; !reused || goes_on(); turn++) {
 		CHECK(reused || turn < 100);
 		layer = load(libraries[turn % 2], &handle);
 		reused += layer == previous;
@@ -139,8 +139,9 @@ FRAME void huge(void)
 	CHECK(!mprotect(page, HUGE_PAGE, PROT_READ | PROT_EXEC));
 	CHECK(mremap(page, HUGE_PAGE, HUGE_PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, text.start) ==
 	      text.start);
-	REPEAT
-	busy();
+	do {
+		busy();
+	} while (goes_on());
 }
 
 /* Unloading a library empties the rule cache, so the unwind data is needed again. */
@@ -150,15 +151,14 @@ FRAME void paged_out(void)
 	void *handle;
 
 	dl_iterate_phdr(find_segment, &data);
-	REPEAT
-	{
+	do {
 		layer_t *layer = load(libraries[0], &handle);
 
 		CHECK(!madvise(data.start, data.size, MADV_PAGEOUT));
 		CHECK(!madvise(data.start, data.size, MADV_DONTNEED));
 		layer(busy);
 		CHECK(!dlclose(handle));
-	}
+	} while (goes_on());
 }
 
 int main(int argc, char **argv)

@@ -8,9 +8,16 @@
 
 #include "../workloads/workload.h"
 
-static double seconds;
+static double seconds, stop_time;
 
-#define REPEAT for (double end = now() + seconds, first = 1; first || now() < end; first = 0)
+/* The clock starts after a mode's first round.  Inlined, so that it is no frame. */
+static inline __attribute__((__always_inline__)) int goes_on(void)
+{
+	const double time = now();
+
+	stop_time = stop_time ?: time + seconds;
+	return time < stop_time;
+}
 
 FRAME void spin(void)
 {
@@ -24,8 +31,10 @@ static inline __attribute__((__always_inline__)) int run_mode(const struct mode 
 {
 	CHECK(argc >= 3);
 	seconds = strtod(argv[2], NULL);
-	for (char *name = strtok(argv[1], ","); name; name = strtok(NULL, ","))
+	for (char *name = strtok(argv[1], ","); name; name = strtok(NULL, ",")) {
+		stop_time = 0;
 		find_mode(modes, nr, name)->run();
+	}
 	return 0;
 }
 
