@@ -94,15 +94,16 @@ static inline bool vu_has_shadow_stack(void)
 #endif
 
 #ifdef CONFIG_UPROBES
-static inline bool vu_has_uprobes(void)
-{
-	return current->utask;
-}
-
 /* Is current about to single-step a copy of a probed instruction? */
 static inline bool vu_in_uprobe_step(void)
 {
 	return current->utask && current->utask->active_uprobe;
+}
+
+/* If @ip is that copy, which no unwind data covers, return where it came from. */
+static inline unsigned long vu_original_ip(unsigned long ip)
+{
+	return vu_in_uprobe_step() && ip == current->utask->xol_vaddr ? current->utask->vaddr : ip;
 }
 
 /* The return address that a uretprobe has replaced at @addr on current's stack, or 0 */
@@ -120,9 +121,9 @@ static inline unsigned long vu_replaced_return(unsigned long addr)
 	return 0;
 }
 
-static inline bool vu_has_uprobes(void)
+static inline unsigned long vu_original_ip(unsigned long ip)
 {
-	return false;
+	return ip;
 }
 
 static inline bool vu_in_uprobe_step(void)

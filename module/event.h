@@ -183,6 +183,11 @@ void vu_sample_repair(struct perf_sample_data *data);
 /* hold.c */
 void vu_overflow(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs);
 
+static inline bool vu_sampled_in_user(const struct vu_sample *s)
+{
+	return (s->cs & SEGMENT_RPL_MASK) == USER_RPL;
+}
+
 static inline unsigned long vu_context_switches(const struct task_struct *task)
 {
 	return READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);

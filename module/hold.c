@@ -139,9 +139,9 @@ static bool claim(struct vu_task *t)
 
 static void add_sample(struct vu_task *t, struct vu_sample *s)
 {
+	bool in_user = vu_sampled_in_user(s), settled = s->user_sp;
 	/* Some tracepoints come after the last check for task work, with interrupts off. */
-	bool may_be_late = s->event->kind == VU_EVENT_TRACE && (s->cs & 3) != USER_RPL;
-	bool settled = s->user_sp;
+	bool may_be_late = s->event->kind == VU_EVENT_TRACE && !in_user;
 
 	atomic_inc(&s->event->nr_held);
 	atomic_inc(&t->nr_held);
@@ -149,7 +149,7 @@ static void add_sample(struct vu_task *t, struct vu_sample *s)
 	llist_add(&s->node, &t->incoming);
 	if (claim(t)) {
 		if (settled)
-			vu_set_origin(t, task_pt_regs(current));
+			vu_set_origin(t, task_pt_regs(current), in_user);
 		vu_task_queue(t);
 	} else {
 		may_be_late = false;

@@ -21,9 +21,10 @@
 #define MAX_SWITCHED_NS (100 * NSEC_PER_USEC)
 
 /* For the holder of the claim, in any context. */
-void vu_set_origin(struct vu_task *t, const struct pt_regs *regs)
+void vu_set_origin(struct vu_task *t, const struct pt_regs *regs, bool exact)
 {
 	t->origin = *regs;
+	t->origin_is_exact = exact;
 	t->key_ip = regs->ip;
 	t->key_sp = regs->sp;
 	t->mm = current->mm;
@@ -53,19 +54,20 @@ void vu_walk_drop(struct vu_task *t)
 }
 
 /*
- * The sample may have caught sigreturn or signal delivery between setting the
- * instruction pointer and the stack pointer.  If just one has changed since,
- * the present registers are the safer start.  A uprobe changes only the first,
- * but to a copy of the instruction that no unwind data covers.
+ * A sample in the kernel may have caught sigreturn or signal delivery between
+ * setting the instruction pointer and the stack pointer, or a uprobe before the
+ * first was moved back over its breakpoint.  If just one has changed since, the
+ * present registers are the safer start.
  */
 static void settle_origin(struct vu_task *t, const struct pt_regs *regs)
 {
 	if (!t->has_origin) {
-		vu_set_origin(t, regs);
+		vu_set_origin(t, regs, false);
 		t->last_round = true;
-	} else if ((regs->ip == t->key_ip) != (regs->sp == t->key_sp) && !vu_has_uprobes()) {
+	} else if (!t->origin_is_exact && (regs->ip == t->key_ip) != (regs->sp == t->key_sp)) {
 		t->origin = *regs;
 	}
+	t->origin.ip = vu_original_ip(t->origin.ip);
 }
 
 static void fill_request(struct vu_task *t)
@@ -167,7 +169,7 @@ static bool selftest_is_next(struct vu_task *t)
 
 	if (t->verdict == VU_UNDECIDED && !(current->flags & PF_EXITING) &&
 	    !(t->suspended && task_sigpending(current)) && !vu_unsafe_to_redirect(regs)) {
-		vu_set_origin(t, regs);
+		vu_set_origin(t, regs, false);
 		return true;
 	}
 	vu_selftest_report(t->verdict);

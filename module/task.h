@@ -63,6 +63,7 @@ enum vu_phase {
  * @guard: the work of step 6
  * @notifier: tells when the thread leaves its CPU
  * @has_origin: @origin is set
+ * @origin_is_exact: it is from a sample in user mode
  * @last_round: @origin was taken in task work, so nothing later can be walked
  * @origin: the registers to walk from
  * @key_ip: the user_ip of the samples that @origin serves
@@ -109,6 +110,7 @@ struct vu_task {
 	struct preempt_notifier notifier;
 
 	bool has_origin;
+	bool origin_is_exact;
 	bool last_round;
 	struct pt_regs origin;
 	u64 key_ip;
@@ -156,7 +158,7 @@ void vu_hold_destroy(void);
 /* prepare.c */
 void vu_prepare(struct callback_head *work);
 void vu_advance(struct vu_task *t);
-void vu_set_origin(struct vu_task *t, const struct pt_regs *regs);
+void vu_set_origin(struct vu_task *t, const struct pt_regs *regs, bool exact);
 void vu_give_slot_back(struct vu_task *t);
 void vu_walk_drop(struct vu_task *t);
 
@@ -260,7 +262,12 @@ static inline bool vu_walk_is_overdue(const struct vu_task *t, u64 now)
 /* Does @t->origin describe the user context in which @s was taken? */
 static inline bool vu_origin_serves(const struct vu_task *t, const struct vu_sample *s)
 {
-	return !s->user_sp || (s->user_sp == t->key_sp && s->user_ip == t->key_ip);
+	bool same_sp = s->user_sp == t->key_sp, same_ip = s->user_ip == t->key_ip;
+
+	/* As in settle_origin(), the present registers serve a change that was half made. */
+	if (t->last_round && !vu_sampled_in_user(s))
+		return !s->user_sp || same_sp || same_ip;
+	return !s->user_sp || (same_sp && same_ip);
 }
 
 #endif /* VU_TASK_H */

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from recording import assert_share, assert_walked
+from shapes import assert_known_chains
 
 
 def test_a_tracer_never_finds_the_image(guest):
@@ -77,13 +78,18 @@ def test_32_bit_programs_are_sampled_and_never_redirected(guest):
 
 
 def test_an_unrelated_uprobe_in_the_same_process(guest):
+    """One probed instruction is a push, which the kernel emulates; the other is stepped."""
     guest.run("""
-        cp $TOP/.build/bin/chains .
-        offset=0x$(nm chains | awk '$3 == "burn" { print $1 }')
-        echo "p:other/in $PWD/chains:$offset" >>/sys/kernel/tracing/uprobe_events
+        ln -s $TOP/.build/bin/chains .
+        for f in respond burn; do
+            offset=0x$(nm chains | awk -v f=$f '$3 == f { print $1 }')
+            echo "p:other/$f $PWD/chains:$offset" >>/sys/kernel/tracing/uprobe_events
+        done
         echo 1 >/sys/kernel/tracing/events/other/enable""")
     try:
-        assert_walked(guest.sample("./chains callback 0.5"))
+        samples = guest.record("./chains server 1", "-F 1999").of("chains")
+        probed = [s for s in samples if any("uprobe" in f.symbol for f in s.kernel)]
+        assert_known_chains(probed, "server", at_least=20)
         assert int(guest.run("cat /sys/kernel/tracing/uprobe_profile").out.split()[-1]) > 100
     finally:
         guest.run("cd /sys/kernel/tracing; echo 0 >events/other/enable; echo >uprobe_events")

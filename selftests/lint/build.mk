@@ -36,7 +36,8 @@ lint-types: $(kernels)/6.12/ready
 	$(CC) $(filter-out -MMD -MP,$(vu-user-cflags)) -Werror -fsyntax-only \
 		$(call tracked,vdso-unwind/*.c userspace/*.c)
 
-tidy-hosted-flags = -std=gnu11 -D_GNU_SOURCE -DVU_VERSION='""' -DIMAGE='""' -Iuserspace/include \
+tidy-hosted-flags = -std=gnu11 -D_GNU_SOURCE -DVU_VERSION='""' -DIMAGE='""' -DFRAME_SIZE=8 \
+	-Iuserspace/include \
 	$(addprefix -iquote ,vdso-unwind module userspace/lib selftests/unit selftests/workloads) \
 	$(shell pkg-config --cflags libtracefs 2>/dev/null)
 # kbuild's paths and macros, without its options for gcc

@@ -10,7 +10,7 @@
 #define NR_MSEAL 462
 #define SET_MDWE 65
 
-enum { IMAGE, TABLE, DATA, NR_PARTS };
+enum { IMAGE_PART, TABLE_PART, DATA_PART, NR_PARTS };
 
 static struct range parts[NR_PARTS];
 static atomic_bool finished;
@@ -55,7 +55,7 @@ static void end(int event)
 
 static struct vu_slot *first_slot(void)
 {
-	return (struct vu_slot *)(parts[DATA].start + VU_CACHE_SIZE + VU_SLOT_OFFSET);
+	return (struct vu_slot *)(parts[DATA_PART].start + VU_CACHE_SIZE + VU_SLOT_OFFSET);
 }
 
 /* Nothing makes the pages that all processes share, or the table, writable. */
@@ -101,7 +101,7 @@ static void protection(void)
 static void *scribble_on_results(void *unused)
 {
 	struct vu_slot *slot = first_slot();
-	uint64_t *cache = (uint64_t *)parts[DATA].start, x = 1;
+	uint64_t *cache = (uint64_t *)parts[DATA_PART].start, x = 1;
 
 	while (!finished) {
 		x = x * 6364136223846793005 + 1;
@@ -166,9 +166,9 @@ static void jump_in(void)
 	uint64_t entry;
 
 	begin();
-	memcpy(&entry, parts[IMAGE].start + 24, sizeof(entry));
+	memcpy(&entry, parts[IMAGE_PART].start + 24, sizeof(entry));
 	on_signal(SIGTRAP, on_trap, 0);
-	((void (*)(long))(parts[IMAGE].start + entry + VU_TRAP_OFFSET - 1))(VU_CALL_DONE);
+	((void (*)(long))(parts[IMAGE_PART].start + entry + VU_TRAP_OFFSET - 1))(VU_CALL_DONE);
 	CHECK(false);
 }
 
