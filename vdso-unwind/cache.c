@@ -9,81 +9,97 @@
 
 #define USER_ADDRESS_BITS 47
 
+/* The table grows twice. */
+#define GROWTH_BITS ((VU_CACHE_MAX_BITS - VU_CACHE_MIN_BITS + 1) / 2)
+
 _Static_assert((VU_HASH_FACTOR * HASH_INVERSE) == 1, "a hash can be undone");
 
 static void entry_put(struct vu_cache_entry *e, u64 salted, u64 rule)
 {
-	WRITE_ONCE(e->rule, rule);
-	WRITE_ONCE(e->check, salted ^ rule);
+	WRITE_ONCE(e->turned, vu_rule_turn(rule));
+	WRITE_ONCE(e->check, salted ^ vu_rule_turn(rule));
 }
 
-/* Under another salt an entry decodes to noise, and not to a user address. */
+/* Under another salt an entry decodes to noise, and not to a key. */
 static bool entry_is_live(const struct vu_cache_entry *e, u64 salt)
 {
 	u64 check = READ_ONCE(e->check);
 
-	return check &&
-	       ((check ^ READ_ONCE(e->rule) ^ salt) * HASH_INVERSE) >> USER_ADDRESS_BITS == 0;
+	return check && ((check ^ READ_ONCE(e->turned)) * HASH_INVERSE - salt) >> VU_KEY_BITS == 0;
 }
 
 /* Count an insertion, and grow a table that is half full.  Races only miscount. */
 static void count_fill(struct vu_cache *cache, struct vu_cache_view view)
 {
-	unsigned int bits = 64 - view.shift;
+	u64 size = view.mask / sizeof(*view.entries) + 1;
 	u32 fill = READ_ONCE(cache->fill_salt) == view.salt ? READ_ONCE(cache->fill) + 1 : 1;
 
 	WRITE_ONCE(cache->fill_salt, view.salt);
 	WRITE_ONCE(cache->fill, fill);
-	if (bits < VU_CACHE_MAX_BITS && fill > BIT(bits - 1))
-		WRITE_ONCE(cache->level, READ_ONCE(cache->level) + 1);
+	if (size < BIT(VU_CACHE_MAX_BITS) && fill > size / 2)
+		WRITE_ONCE(cache->grown, view.mask << GROWTH_BITS | view.mask);
 }
 
-static void put_return(struct vu_walk *w, u64 ra, u64 rule)
+/* A guess replaces the entry that said there was no information. */
+static bool may_replace(const struct vu_cache_entry *e, u64 salt, u64 salted)
 {
-	struct vu_cache_view view = vu_cache_view(w);
-	u64 hash = ra * VU_HASH_FACTOR;
-	struct vu_cache_entry *e = &view.entries[hash >> view.shift];
-	unsigned int i = 0;
 	u64 old;
 
-	/* A guess replaces the entry that said there was no information. */
-	while (i < VU_CACHE_PROBES && entry_is_live(e + i, view.salt) &&
-	       !vu_entry_get(e + i, hash ^ view.salt, &old))
-		i++;
-	/* A victim that varies keeps two addresses from evicting each other forever. */
-	if (i == VU_CACHE_PROBES)
-		i = READ_ONCE(w->cache->fill) % VU_CACHE_PROBES;
-	entry_put(e + i, hash ^ view.salt, rule);
+	return !entry_is_live(e, salt) || vu_entry_get(e, salted, &old);
+}
+
+static void put_return(struct vu_walk *w, u64 ra, u64 tag, u64 rule)
+{
+	struct vu_cache_view view = vu_cache_view(w, 0);
+	struct vu_cache_entry *e = vu_cache_at(view, vu_cache_home(view, ra));
+	u64 salted = (ra + tag + view.salt) * VU_HASH_FACTOR;
+
+	if (!may_replace(e, view.salt, salted)) {
+		unsigned int i = 0;
+
+		e = vu_cache_at(view, vu_cache_overflow(view, salted));
+		while (i < VU_CACHE_PROBES && !may_replace(e + i, view.salt, salted))
+			i++;
+		/* A victim that varies keeps two addresses from evicting each other forever. */
+		e += i < VU_CACHE_PROBES ? i : READ_ONCE(w->cache->fill) % VU_CACHE_PROBES;
+	}
+	entry_put(e, salted, rule);
 	count_fill(w->cache, view);
 }
 
-static struct vu_cache_entry *leaf_entry(struct vu_walk *w, u64 ip, u64 *salted)
+static struct vu_cache_entry *leaf_entry(struct vu_walk *w, u64 key, u64 *salted)
 {
-	u64 hash = ip * VU_HASH_FACTOR;
+	u64 hash = key * VU_HASH_FACTOR;
 
 	*salted = hash ^ vu_salt(w, VU_SALT_LEAVES);
 	return &w->cache->leaves[hash >> (64 - VU_CACHE_LEAF_BITS)];
 }
 
-static bool get_rule(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule)
+static __always_inline bool get_rule(struct vu_walk *w, u64 ip, u64 tag, bool interrupted,
+				     u64 *rule)
 {
-	const struct vu_cache_entry *leaf;
-	u64 salted;
+	u64 salted, turned;
+	bool found;
 
-	if (!interrupted)
-		return vu_cache_get(vu_cache_view(w), ip, rule);
-	leaf = leaf_entry(w, ip, &salted);
-	return vu_entry_get(leaf, salted, rule);
+	if (interrupted) {
+		const struct vu_cache_entry *leaf = leaf_entry(w, ip + tag, &salted);
+
+		found = vu_entry_get(leaf, salted, &turned);
+	} else {
+		found = vu_cache_get(vu_cache_view(w, tag), ip, &turned);
+	}
+	*rule = vu_rule_unturn(turned);
+	return found;
 }
 
-static void put_rule(struct vu_walk *w, u64 ip, bool interrupted, u64 rule)
+static void put_rule(struct vu_walk *w, u64 ip, u64 tag, bool interrupted, u64 rule)
 {
 	struct vu_cache_entry *leaf;
 	u64 salted;
 
 	if (!interrupted)
-		return put_return(w, ip, rule);
-	leaf = leaf_entry(w, ip, &salted);
+		return put_return(w, ip, tag, rule);
+	leaf = leaf_entry(w, ip + tag, &salted);
 	entry_put(leaf, salted, rule);
 }
 
@@ -98,10 +114,10 @@ static struct vu_cached_row *row_slot(struct vu_walk *w, u64 ip)
 }
 
 /* Copy a row into or out of the cache.  Its checksum covers all that it was found by. */
-static u64 copy_row(struct vu_walk *w, u64 ip, bool interrupted, u64 rule, union vu_row_words *to,
+static u64 copy_row(struct vu_walk *w, u64 key, bool interrupted, u64 rule, union vu_row_words *to,
 		    const union vu_row_words *from)
 {
-	u64 sum = mix(mix(vu_salt(w, VU_SALT_ROWS), ip << 1 | interrupted), rule);
+	u64 sum = mix(mix(vu_salt(w, VU_SALT_ROWS), key << 1 | interrupted), rule);
 
 	for (size_t i = 0; i < ARRAY_SIZE(to->word); i++) {
 		u64 word = READ_ONCE(from->word[i]);
@@ -112,14 +128,24 @@ static u64 copy_row(struct vu_walk *w, u64 ip, bool interrupted, u64 rule, union
 	return sum;
 }
 
+static u64 frame_tag(struct vu_walk *w, u64 ip, bool interrupted)
+{
+	return vu_host_tag(w, vu_frame_pc(ip, interrupted));
+}
+
 static void put(struct vu_walk *w, u64 ip, bool interrupted, u64 rule, const struct vu_row *row)
 {
-	put_rule(w, ip, interrupted, rule);
+	u64 tag = frame_tag(w, ip, interrupted);
+
+	if (tag == VU_TAG_UNKNOWN)
+		return;
+	put_rule(w, ip, tag, interrupted, rule);
 	if (vu_rule_kind(rule) == VU_KIND_ROW) {
 		const union vu_row_words words = { *row };
 		struct vu_cached_row *slot = row_slot(w, ip);
 
-		WRITE_ONCE(slot->check, copy_row(w, ip, interrupted, rule, &slot->copy, &words));
+		WRITE_ONCE(slot->check,
+			   copy_row(w, ip + tag, interrupted, rule, &slot->copy, &words));
 	}
 }
 
@@ -139,15 +165,19 @@ static u64 generated_key(struct vu_walk *w, u64 ip)
 
 static noinline int find_rule(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule)
 {
+	u64 tag = frame_tag(w, ip, interrupted), guess;
 	struct vu_row row;
-	int err = vu_rule_find(w, ip, interrupted, rule, &row);
-	u64 guess;
+	int err;
 
+	if (tag > VU_TAG_UNKNOWN && get_rule(w, ip, tag, interrupted, rule))
+		return 0;
+	err = vu_rule_find(w, ip, interrupted, rule, &row);
 	if (err)
 		return err;
 	if (vu_object_holds(w, vu_frame_pc(ip, interrupted)))
 		put(w, ip, interrupted, *rule, &row);
-	else if (get_rule(w, generated_key(w, ip), interrupted, &guess) && (guess & VU_RULE_GUESS))
+	else if (get_rule(w, generated_key(w, ip), 0, interrupted, &guess) &&
+		 (guess & VU_RULE_GUESS))
 		*rule = guess;
 	return 0;
 }
@@ -163,7 +193,9 @@ static noinline int find_rule(struct vu_walk *w, u64 ip, bool interrupted, u64 *
  */
 int vu_rule_get(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule)
 {
-	return get_rule(w, ip, interrupted, rule) ? 0 : find_rule(w, ip, interrupted, rule);
+	int err = get_rule(w, ip, 0, interrupted, rule) ? 0 : find_rule(w, ip, interrupted, rule);
+
+	return err ?: vu_rule_allowed(w, *rule);
 }
 
 /**
@@ -177,7 +209,7 @@ int vu_rule_get(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule)
 int vu_row_get(struct vu_walk *w, u64 *rule, struct vu_row *row)
 {
 	bool interrupted = w->regs.interrupted;
-	u64 ip = w->regs.r[VU_RIP];
+	u64 ip = w->regs.r[VU_RIP], key;
 	struct vu_cached_row *slot = row_slot(w, ip);
 	union vu_row_words found;
 	int err;
@@ -186,7 +218,8 @@ int vu_row_get(struct vu_walk *w, u64 *rule, struct vu_row *row)
 		vu_rule_unpack(*rule, row);
 		return 0;
 	}
-	if (copy_row(w, ip, interrupted, *rule, &found, &slot->copy) == READ_ONCE(slot->check)) {
+	key = ip + frame_tag(w, ip, interrupted);
+	if (copy_row(w, key, interrupted, *rule, &found, &slot->copy) == READ_ONCE(slot->check)) {
 		*row = found.row;
 		return 0;
 	}
@@ -210,12 +243,12 @@ void vu_guess_put(struct vu_walk *w, u64 rule, const struct vu_row *row)
 	if (!vu_object_open(w, vu_frame_pc(ip, interrupted)))
 		put(w, ip, interrupted, rule | VU_RULE_GUESS, row);
 	else if (rule != VU_RULE_ROW)
-		put_rule(w, generated_key(w, ip), interrupted, rule | VU_RULE_GUESS);
+		put_rule(w, generated_key(w, ip), 0, interrupted, rule | VU_RULE_GUESS);
 }
 
 static struct vu_memo *memo_slot(struct vu_walk *w, u64 header, enum vu_salt kind, u64 *sum)
 {
-	*sum = mix(vu_salt(w, kind), header);
+	*sum = mix(vu_salt(w, kind), header + vu_host_tag(w, header));
 	return &w->cache->memos[*sum >> (64 - VU_CACHE_MEMO_BITS)];
 }
 
@@ -244,6 +277,8 @@ void vu_memo_put(struct vu_walk *w, u64 header, enum vu_salt kind, u64 a, u64 b)
 	u64 sum;
 	struct vu_memo *memo = memo_slot(w, header, kind, &sum);
 
+	if (vu_host_tag(w, header) == VU_TAG_UNKNOWN)
+		return;
 	WRITE_ONCE(memo->word[0], a);
 	WRITE_ONCE(memo->word[1], b);
 	WRITE_ONCE(memo->check, mix(mix(sum, a), b));

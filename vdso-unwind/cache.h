@@ -3,9 +3,9 @@
  * The rule cache, which all threads of a process share without a lock.
  *
  * An entry is two words that are written separately, and a writer can be
- * abandoned between them.  So the first holds hash ^ rule ^ salt: it matches
- * only if both come from one write, and only under the same salt.  Changing
- * the salt therefore empties the cache without touching it.
+ * abandoned between them.  So the first holds hash(address + salt) ^ rule: it
+ * matches only if both come from one write, and only under the same salt.
+ * Changing the salt therefore empties the cache without touching it.
  *
  * The table starts small and grows, so that a short-lived process touches one
  * page of it.  Interrupted instructions have a table of their own: there are
@@ -16,7 +16,14 @@
 
 #include "rule.h"
 
+#define VU_CACHE_MIN_BITS 7
+/* A library is not held to the arena's size, and a sparser table has fewer collisions. */
+#ifdef VU_HOST_SELF
+#define VU_CACHE_MAX_BITS 15
+#else
 #define VU_CACHE_MAX_BITS 13
+#endif
+#define VU_CACHE_OVERFLOW_SHIFT (64 - VU_CACHE_MAX_BITS - 4)
 #define VU_CACHE_PROBES 16
 #define VU_CACHE_LEAF_BITS 9
 #define VU_CACHE_ROW_BITS 5
@@ -24,9 +31,10 @@
 #define VU_CACHE_INDEXES 4
 #define VU_INDEX_BUCKETS 1024
 
-/* Each kind of entry has a salt of its own; those below these are the levels'. */
+/* Each kind of entry has a salt of its own. */
 enum vu_salt {
-	VU_SALT_LEAVES = 3,
+	VU_SALT_RETURNS,
+	VU_SALT_LEAVES,
 	VU_SALT_ROWS,
 	VU_SALT_EH_FRAME,
 	VU_SALT_SUPPLIED,
@@ -36,10 +44,54 @@ enum vu_salt {
 /* 2^64 divided by the golden ratio; being odd, it maps no two addresses alike */
 #define VU_HASH_FACTOR 0x9e3779b97f4a7c15UL
 
+/* An address plus its tag has this many bits. */
+#define VU_KEY_BITS 49
+#define VU_TAG_UNKNOWN 1
+
+/* Make a tag that no address can be mistaken for. */
+static inline u64 vu_tag(u64 hash)
+{
+	return hash >> (66 - VU_KEY_BITS) | BIT(VU_KEY_BITS - 2);
+}
+
+/* A host that runs without the module defines VU_HOST_SELF. */
+#ifdef VU_HOST_SELF
+/**
+ * vu_host_tag() - tell an object from any other that has had its address
+ * @w: the walk
+ * @addr: an address in the object
+ *
+ * This takes the place of the generation, for a host that is not told when
+ * code goes away.
+ *
+ * Return: 0 if the object is never unloaded, VU_TAG_UNKNOWN if nothing about it
+ * may be cached, or a vu_tag() of what identifies it.
+ */
+u64 vu_host_tag(struct vu_walk *w, u64 addr);
+
+/* Is the walk to end at the first frame that needs a guess?  w->host starts with the answer. */
+static inline bool vu_host_exact(struct vu_walk *w)
+{
+	return *(const bool *)w->host;
+}
+#else
+static inline u64 vu_host_tag(struct vu_walk *w __maybe_unused, u64 addr __maybe_unused)
+{
+	return 0;
+}
+
+static inline bool vu_host_exact(struct vu_walk *w __maybe_unused)
+{
+	return false;
+}
+#endif
+
 struct vu_cache_entry {
 	u64 check;
-	u64 rule;
+	u64 turned;
 };
+
+#define VU_CACHE_MASK(bits) ((BIT(bits) - 1) * sizeof(struct vu_cache_entry))
 
 union vu_row_words {
 	struct vu_row row;
@@ -66,17 +118,17 @@ struct vu_index {
 
 /**
  * struct vu_cache - the layout of the VU_CACHE_SIZE bytes
- * @level: how many times the table of return addresses has grown
+ * @grown: the mask of the table of return addresses, or 0 until it has grown
  * @fill: roughly how many rules it has been given since
  * @fill_salt: the salt under which @fill was counted
- * @returns: rules by return address, with linear probing
+ * @returns: rules by return address; see vu_cache_get()
  * @leaves: rules by interrupted instruction
  * @rows: the rows behind VU_RULE_ROW
  * @memos: what the host has said about objects
  * @indexes: for objects whose .eh_frame has no search table
  */
 struct vu_cache {
-	u32 level;
+	u32 grown;
 	u32 fill;
 	u64 fill_salt;
 	struct vu_cache_entry returns[BIT(VU_CACHE_MAX_BITS) + VU_CACHE_PROBES];
@@ -86,18 +138,20 @@ struct vu_cache {
 	struct vu_index indexes[VU_CACHE_INDEXES];
 };
 
+#ifndef VU_HOST_SELF
 _Static_assert(sizeof(struct vu_cache) <= VU_CACHE_SIZE, "the cache fits its mapping");
+#endif
 
 /**
- * struct vu_cache_view - the table of return addresses at one level
+ * struct vu_cache_view - the table of return addresses at one size
  * @entries: the table
  * @salt: the salt of its entries
- * @shift: what turns a hash into an index
+ * @mask: the offset of its last entry that an address can hash to
  */
 struct vu_cache_view {
 	struct vu_cache_entry *entries;
 	u64 salt;
-	unsigned int shift;
+	u64 mask;
 };
 
 static inline u64 vu_salt(const struct vu_walk *w, u64 variant)
@@ -105,36 +159,68 @@ static inline u64 vu_salt(const struct vu_walk *w, u64 variant)
 	return ((w->generation << 3 | variant) + 1) * 0xc2b2ae3d27d4eb4fUL;
 }
 
-/* The levels have 128, 1,024 and 8,192 entries. */
-static inline struct vu_cache_view vu_cache_view(const struct vu_walk *w)
+/* Each size has a salt of its own.  A tag is part of it, and so costs a lookup nothing. */
+static inline struct vu_cache_view vu_cache_view(const struct vu_walk *w, u64 tag)
 {
-	u32 level = READ_ONCE(w->cache->level);
+	u64 mask = (READ_ONCE(w->cache->grown) | VU_CACHE_MASK(VU_CACHE_MIN_BITS)) &
+		   VU_CACHE_MASK(VU_CACHE_MAX_BITS);
 
-	if (level > 2)
-		level = 2;
-	return (struct vu_cache_view){ w->cache->returns, vu_salt(w, level),
-				       64 - VU_CACHE_MAX_BITS + 3 * (2 - level) };
+	return (struct vu_cache_view){ w->cache->returns,
+				       vu_salt(w, VU_SALT_RETURNS) + (mask << (VU_KEY_BITS - 6)) +
+					       tag,
+				       mask };
 }
 
-static __always_inline bool vu_entry_get(const struct vu_cache_entry *e, u64 salted, u64 *rule)
+static __always_inline bool vu_entry_get(const struct vu_cache_entry *e, u64 salted, u64 *turned)
 {
-	*rule = READ_ONCE(e->rule);
-	return (READ_ONCE(e->check) ^ *rule) == salted;
+	*turned = READ_ONCE(e->turned);
+	return (READ_ONCE(e->check) ^ *turned) == salted;
 }
 
-/* Look a return address up.  This is the inner loop of a warm walk. */
-static __always_inline bool vu_cache_get(struct vu_cache_view view, u64 ra, u64 *rule)
+/*
+ * Where a return address is looked for first.  A multiplication here would be
+ * a third of a frame's cost.  Calls that share these bits go to the overflow.
+ */
+static __always_inline u64 vu_cache_home(struct vu_cache_view view, u64 ra)
 {
-	u64 hash = ra * VU_HASH_FACTOR;
-	const struct vu_cache_entry *e = &view.entries[hash >> view.shift];
+	return ra & view.mask;
+}
 
-	hash ^= view.salt;
-	if (likely(vu_entry_get(e, hash, rule)))
+/* Where its other VU_CACHE_PROBES entries start; @salted is good at any stride. */
+static __always_inline u64 vu_cache_overflow(struct vu_cache_view view, u64 salted)
+{
+	return salted >> VU_CACHE_OVERFLOW_SHIFT & view.mask;
+}
+
+static __always_inline struct vu_cache_entry *vu_cache_at(struct vu_cache_view view, u64 offset)
+{
+	return (void *)view.entries + offset;
+}
+
+/* Look a return address up.  dash() has the first two probes in assembly. */
+static __always_inline bool vu_cache_get(struct vu_cache_view view, u64 ra, u64 *turned)
+{
+	u64 at = vu_cache_home(view, ra), salted = (ra + view.salt) * VU_HASH_FACTOR;
+
+	if (likely(vu_entry_get(vu_cache_at(view, at), salted, turned)))
 		return true;
-	for (int i = 1; i < VU_CACHE_PROBES; i++)
-		if (vu_entry_get(e + i, hash, rule))
+	at = vu_cache_overflow(view, salted);
+	for (int i = 0; i < VU_CACHE_PROBES; i++) {
+		if (vu_entry_get(vu_cache_at(view, at) + i, salted, turned))
 			return true;
+		/* Nothing is put beyond an entry that has never been used. */
+		if (!READ_ONCE(vu_cache_at(view, at)[i].check))
+			break;
+	}
 	return false;
+}
+
+/* Return the reason why a walk must end at a frame that has @rule, or 0. */
+static inline int vu_rule_allowed(struct vu_walk *w, u64 rule)
+{
+	if (unlikely(vu_rule_needs_guess(rule)) && vu_host_exact(w))
+		return VUNWIND_TRUNCATED_NO_INFO;
+	return 0;
 }
 
 int vu_rule_get(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule);

@@ -42,6 +42,11 @@ static inline enum vu_rule_kind vu_rule_kind(u64 rule)
 	return rule >> 3 & 7;
 }
 
+static inline bool vu_rule_needs_guess(u64 rule)
+{
+	return (rule & VU_RULE_GUESS) || vu_rule_kind(rule) >= VU_KIND_NO_INFO;
+}
+
 static inline u64 vu_rule_offset(u64 rule)
 {
 	return rule >> VU_RULE_OFFSET_SHIFT;
@@ -50,6 +55,26 @@ static inline u64 vu_rule_offset(u64 rule)
 static inline u64 vu_rule_rbp_words(u64 rule)
 {
 	return (u8)(rule >> 8);
+}
+
+/*
+ * The cache and the step loop keep a rule turned, so that its low half is the
+ * offset plus a word, with the flags and the kind above it.  For a plain rule
+ * that is the distance from one return address to the next, and for any other
+ * it is more than VU_TURNED_FLAGS.
+ */
+#define VU_TURN (64 - VU_RULE_OFFSET_SHIFT)
+#define VU_TURNED_FLAGS BIT(VU_TURN)
+#define VU_TURNED_SAVES_RBP (0xff00UL << VU_TURN)
+
+static inline u64 vu_rule_turn(u64 rule)
+{
+	return (rule << VU_TURN | rule >> (64 - VU_TURN)) + 8;
+}
+
+static inline u64 vu_rule_unturn(u64 turned)
+{
+	return (turned - 8) >> VU_TURN | (turned - 8) << (64 - VU_TURN);
 }
 
 u64 vu_rule_pack(const struct vu_row *row);

@@ -23,76 +23,188 @@
  * struct runner - the little that sprint() knows about a frame
  * @ip: its instruction pointer
  * @sp: its stack pointer
- * @rbp_at: where its %rbp is saved, or 0 if that is still in w->regs
  * @rule: its rule
- * @last_word: the highest address at which this stack has a word to read
+ * @saver: the turned rule of the last frame to save %rbp
+ * @saver_at: where that frame's return address is, or 0 if %rbp is still in w->regs
+ * @first_word: the lowest address at which this stack has a word to read
+ * @last_word: the highest
  * @out: where its @ip is to be recorded
  */
 struct runner {
 	u64 ip;
 	u64 sp;
-	u64 rbp_at;
 	u64 rule;
+	u64 saver;
+	u64 saver_at;
+	u64 first_word;
 	u64 last_word;
 	u64 *out;
 };
 
-static bool runner_rbp(struct vu_walk *w, u64 rbp_at, u64 sp_low, u64 last_word, u64 *rbp)
+/* Record a frame and go to its caller, but for the rule; false if that is not simple. */
+static __always_inline bool advance(struct vu_walk *w, struct runner *r)
 {
-	if (!rbp_at) {
-		*rbp = w->regs.r[VU_RBP];
-		return w->regs.known & BIT(VU_RBP);
-	}
-	if (rbp_at < sp_low || rbp_at > last_word)
+	u64 base = r->sp, ra_at;
+
+	if (r->rule & VU_RULE_SLOW)
 		return false;
-	*rbp = vu_load(rbp_at, 8);
+	if (unlikely(r->rule & VU_RULE_GUESS)) {
+		if (vu_host_exact(w))
+			return false;
+		w->guessed = true;
+	}
+	if ((r->rule & VU_RULE_RBP) && r->saver_at) {
+		u64 rbp_at = r->saver_at - 8 * vu_rule_rbp_words(vu_rule_unturn(r->saver));
+
+		if (rbp_at < r->first_word || rbp_at > r->last_word)
+			return false;
+		base = vu_load(rbp_at, 8);
+	} else if (r->rule & VU_RULE_RBP) {
+		if (!(w->regs.known & BIT(VU_RBP)))
+			return false;
+		base = w->regs.r[VU_RBP];
+	}
+	ra_at = base + vu_rule_offset(r->rule);
+	if (ra_at < r->sp || ra_at > r->last_word)
+		return false;
+
+	*r->out++ = r->ip;
+	if (vu_rule_rbp_words(r->rule)) {
+		r->saver = vu_rule_turn(r->rule);
+		r->saver_at = ra_at;
+	}
+	r->sp = ra_at + 8;
+	r->ip = vu_load(ra_at, 8);
 	return true;
 }
 
-/*
- * Record and step frames for as long as their rules are cached and simple.
- * Return false if r->rule is not that of r->ip, because it was not cached.
- */
-static noinline bool run(struct vu_walk *w, struct runner *r, u64 stack_start)
+#ifdef VU_HOST_LOADS
+static bool dash(struct runner *r __maybe_unused, struct vu_cache_view view __maybe_unused,
+		 u64 *full __maybe_unused)
 {
-	u64 ip = r->ip, sp = r->sp, rbp_at = r->rbp_at, rule = r->rule;
-	u64 *out = r->out, *full = w->frames + w->max_frames;
-	const struct vu_cache_view view = vu_cache_view(w);
-	const u64 last_word = r->last_word;
-	bool cached = true;
+	return true;
+}
+#else
+/*
+ * Repeat advance() and vu_cache_get(), for as long as the rule is exact and in
+ * the first two probes.  r->ip must be a return address, with room at r->out.
+ * Return false if r->rule is not that of r->ip.
+ *
+ * A frame costs the latency from one return address to the next: two loads and
+ * a mask.  gcc puts other work on that path, and runs out of registers.
+ */
+static __always_inline bool dash(struct runner *r, struct vu_cache_view view, u64 *full)
+{
+	static const u64 factor = VU_HASH_FACTOR, saves_rbp = VU_TURNED_SAVES_RBP;
+	u64 at = r->sp - 8, turned = vu_rule_turn(r->rule), first = r->first_word, t;
+	/* No rule with a flag fits in this, so that one subtraction checks for both. */
+	u64 room = r->last_word - at < VU_TURNED_FLAGS ? r->last_word - at : VU_TURNED_FLAGS - 1;
+	u64 last = at + room, ip = r->ip, saver = r->saver, saver_at = r->saver_at;
+	long slot = r->out - full;
 
-	while (out < full) {
-		u64 ra_at = sp + vu_rule_offset(rule), words;
+	/* clang-format off */
+	__asm__ volatile(
+		"	mov	%[ip], (%[full], %[slot], 8)\n"
+		"	.p2align 4\n"
+		"1:	mov	%k[turned], %k[t]\n"
+		"	sub	%[t], %[room]\n"
+		"	jb	3f\n"
+		"	mov	(%[at], %[t]), %[ip]\n"
+		"	add	%[t], %[at]\n"
+		"2:	test	%[turned], %[saves_rbp]\n"
+		"	cmovnz	%[turned], %[saver]\n"
+		"	cmovnz	%[at], %[saver_at]\n"
+		"	inc	%[slot]\n"
+		"	jz	5f\n"
+		"	mov	%[ip], (%[full], %[slot], 8)\n"
+		/* In a recursion, the next load need not wait for a lookup. */
+		"	cmp	%[ip], -8(%[full], %[slot], 8)\n"
+		"	je	1b\n"
+		"	mov	%k[ip], %k[t]\n"
+		"	and	%[mask], %[t]\n"
+		"	mov	8(%[entries], %[t]), %[turned]\n"
+		"	add	%[salt], %[ip]\n"
+		"	imul	%[factor], %[ip]\n"
+		"	xor	%[turned], %[ip]\n"
+		"	cmp	%[ip], (%[entries], %[t])\n"
+		"	je	1b\n"
+		/* The first entry of the overflow */
+		"	xor	%[turned], %[ip]\n"
+		"	mov	%[ip], %[t]\n"
+		"	shr	%[overflow], %[t]\n"
+		"	and	%[mask], %[t]\n"
+		"	mov	8(%[entries], %[t]), %[turned]\n"
+		"	xor	%[turned], %[ip]\n"
+		"	cmp	%[ip], (%[entries], %[t])\n"
+		"	je	1b\n"
+		"	xor	%k[t], %k[t]\n"
+		"	jmp	4f\n"
+		/*
+		 * Is VU_RULE_RBP the only flag?  Then load %rbp.  It was saved below a word
+		 * that has been read, so only the stack's start needs a check, which a
+		 * saver_at of 0 fails too.
+		 */
+		"3:	sub	%[rbp_flag] + 8, %[t]\n"
+		"	cmp	%[rbp_flag], %[t]\n"
+		"	jae	6f\n"
+		"	mov	%[saver], %[ip]\n"
+		"	shr	$32, %[ip]\n"
+		"	movzbl	%b[ip], %k[ip]\n"
+		"	neg	%[ip]\n"
+		"	lea	(%[saver_at], %[ip], 8), %[ip]\n"
+		"	cmp	%[first], %[ip]\n"
+		"	jl	6f\n"
+		"	add	(%[ip]), %[t]\n"
+		"	lea	8(%[at]), %[ip]\n"
+		"	cmp	%[ip], %[t]\n"
+		"	jb	6f\n"
+		"	mov	%[last], %[room]\n"
+		"	sub	%[t], %[room]\n"
+		"	jb	6f\n"
+		"	mov	(%[t]), %[ip]\n"
+		"	mov	%[t], %[at]\n"
+		"	jmp	2b\n"
+		"6:	mov	$1, %k[t]\n"
+		"4:	mov	(%[full], %[slot], 8), %[ip]\n"
+		"5:"
+		: [ip] "+&r"(ip), [at] "+&r"(at), [room] "+&r"(room), [turned] "+&r"(turned),
+		  [saver] "+&r"(saver), [saver_at] "+&r"(saver_at), [slot] "+&r"(slot), [t] "=&r"(t)
+		: [full] "r"(full), [entries] "r"(view.entries), [mask] "r"(view.mask),
+		  [salt] "m"(view.salt), [factor] "m"(factor), [saves_rbp] "m"(saves_rbp),
+		  [first] "m"(first), [last] "m"(last), [rbp_flag] "i"(VU_RULE_RBP << VU_TURN),
+		  [overflow] "i"(VU_CACHE_OVERFLOW_SHIFT)
+		: "cc", "memory");
+	/* clang-format on */
+	r->ip = ip;
+	r->sp = at + 8;
+	r->rule = vu_rule_unturn(turned);
+	r->saver = saver;
+	r->saver_at = saver_at;
+	r->out = full + slot;
+	return slot && t;
+}
+#endif
 
-		if (rule & (VU_RULE_RBP | VU_RULE_SLOW | VU_RULE_GUESS)) {
-			u64 base = sp;
+/*
+ * Record and step frames for as long as their rules are simple, and cached under
+ * @tag.  Return false if r->rule is not that of r->ip, because it was not cached.
+ */
+static __always_inline bool run(struct vu_walk *w, struct runner *r, u64 tag)
+{
+	const struct vu_cache_view view = vu_cache_view(w, tag);
+	u64 *full = w->frames + w->max_frames;
+	/* The first rule may be for an interrupted instruction, which dash() cannot take. */
+	bool is_return = !w->regs.interrupted;
+	u64 turned;
 
-			if (rule & VU_RULE_SLOW)
-				break;
-			if (unlikely(rule & VU_RULE_GUESS))
-				w->guessed = true;
-			if ((rule & VU_RULE_RBP) &&
-			    !runner_rbp(w, rbp_at, stack_start, last_word, &base))
-				break;
-			ra_at = base + vu_rule_offset(rule);
-			if (ra_at < sp)
-				break;
-		}
-		if (unlikely(ra_at > last_word))
+	for (; r->out < full; is_return = true) {
+		if ((!is_return || dash(r, view, full)) && !advance(w, r))
 			break;
-
-		*out++ = ip;
-		words = vu_rule_rbp_words(rule);
-		rbp_at = words ? ra_at - 8 * words : rbp_at;
-		sp = ra_at + 8;
-		ip = vu_load(ra_at, 8);
-		if (unlikely(!vu_cache_get(view, ip, &rule))) {
-			cached = false;
-			break;
-		}
+		if (!vu_cache_get(view, r->ip, &turned))
+			return false;
+		r->rule = vu_rule_unturn(turned);
 	}
-	*r = (struct runner){ ip, sp, rbp_at, rule, last_word, out };
-	return cached;
+	return true;
 }
 
 /*
@@ -103,22 +215,28 @@ static noinline bool run(struct vu_walk *w, struct runner *r, u64 stack_start)
 static int sprint(struct vu_walk *w, struct runner *r)
 {
 	const struct vu_region *stack = vu_region_of(w, r->sp);
-	u64 stack_start;
-	bool cached;
-	int err = 0;
+	u64 tag = 0;
+	int err;
 
-	if (!stack || !(stack->flags & VU_REGION_READ) || stack->end - r->sp < 8)
+	/* Near the top of the address space, adding an offset could wrap. */
+	if (!stack || !(stack->flags & VU_REGION_READ) || stack->end - r->sp < 8 ||
+	    (s64)stack->end < 0)
 		return 0;
-	stack_start = stack->start;
+	r->first_word = stack->start;
 	r->last_word = stack->end - 8;
 
-	do {
-		cached = run(w, r, stack_start);
+	for (;;) {
+		bool cached = run(w, r, tag);
+
 		WRITE_ONCE(*w->nr, r->out - w->frames);
-		if (!cached)
-			err = vu_rule_get(w, r->ip, false, &r->rule);
-	} while (!cached && !err);
-	return err;
+		if (cached)
+			return vu_rule_allowed(w, r->rule);
+		/* Frames come in runs from one object, and the miss may be the end of one. */
+		tag = vu_host_tag(w, vu_frame_pc(r->ip, false));
+		err = vu_rule_get(w, r->ip, false, &r->rule);
+		if (err)
+			return err;
+	}
 }
 
 /* Move w->regs, whose rule is @rule, to its caller. */
