@@ -12,6 +12,8 @@ vu-user-cflags = $(vu-cflags) -Iuserspace/include -DVU_VERSION='"$(vu-version)"'
 		 -DVU_HOST_LOADS -fPIC -fvisibility=hidden \
 		 $(patsubst -I%,-isystem %,$(vu-tracefs-cflags))
 
+include userspace/lib/backtrace.mk
+
 all: $(B)/libvunwind.so
 
 $(vu-lib-objects) $(vu-cmd-objects): $(B)/obj/%.o: %.c

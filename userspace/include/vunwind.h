@@ -15,6 +15,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "vunwind/backtrace.h"
 #include "vunwind/uapi.h"
 
 #ifdef __cplusplus

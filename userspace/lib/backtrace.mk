@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: GPL-2.0
+# The walker for a program's own stack.  The library has a second copy, with
+# another host, so this one is linked into one object that shows only its API.
+
+vu-self-sources := $(wildcard userspace/lib/backtrace*.[cS]) $(addprefix vdso-unwind/,$(vu-walker))
+vu-self-objects := $(patsubst %,$(B)/obj/self/%.o,$(basename $(vu-self-sources)))
+vu-lib-objects := $(filter-out $(B)/obj/userspace/lib/backtrace%,$(vu-lib-objects))
+
+# No PLT, because lazy binding would run the loader on a signal handler's stack.
+vu-self-cflags = $(filter-out -DVU_HOST_LOADS,$(vu-user-cflags)) -DVU_HOST_SELF \
+		 -fno-strict-aliasing -fno-plt -fno-lto
+
+$(B)/obj/self/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(vu-self-cflags) -c -o $@ $<
+
+$(B)/obj/self/%.o: %.S
+	@mkdir -p $(@D)
+	$(CC) $(vu-self-cflags) -c -o $@ $<
+
+$(B)/obj/self/walker.o: $(vu-self-objects)
+	$(CC) -r -nostdlib -o $@ $^
+	$(or $(OBJCOPY),objcopy) --localize-hidden $@
+
+$(B)/libvunwind.a $(B)/$(vu-soname): $(B)/obj/self/walker.o
