@@ -114,19 +114,8 @@ bool vu_is_context_root(struct vu_walk *w, u64 addr)
 	       MATCHES(w, addr, ENDBR64 MOV_RBX_RSP MOV_TOP_RDI);
 }
 
-static bool starts_instruction(struct vu_walk *w, u64 addr)
-{
-	u64 at = addr - SYNC_DISTANCE;
-	struct vu_insn insn;
-
-	/* One zero of padding would swallow the instruction after it. */
-	while (at < addr)
-		at = vu_insn_decode(w, at, &insn) && insn.opcode ? insn.next : at + 1;
-	return at == addr;
-}
-
 /* Is there a push or a subtraction from %rsp at @addr? */
-bool vu_may_be_prologue(struct vu_walk *w, u64 addr)
+static bool grows_stack(struct vu_walk *w, u64 addr)
 {
 	const struct vu_region *text = vu_code_region(w, addr);
 	u32 bytes;
@@ -134,9 +123,34 @@ bool vu_may_be_prologue(struct vu_walk *w, u64 addr)
 	if (!text || text->end - addr < 4)
 		return false;
 	bytes = vu_load(addr, 4);
-	return ((bytes & 0xf8) == 0x50 || (bytes & 0xf8ff) == 0x5041 ||
-		(bytes & 0xfffdff) == 0xec8148) &&
-	       starts_instruction(w, addr);
+	return (bytes & 0xf8) == 0x50 || (bytes & 0xf8ff) == 0x5041 ||
+	       (bytes & 0xfffdff) == 0xec8148;
+}
+
+/*
+ * Is @addr the first instruction of its block to grow the stack?  Above a later
+ * one is a saved register, which may well hold an address that follows a call.
+ */
+bool vu_may_be_prologue(struct vu_walk *w, u64 addr)
+{
+	u64 at = addr - SYNC_DISTANCE;
+	bool grown = false;
+
+	if (!grows_stack(w, addr))
+		return false;
+	while (at < addr) {
+		struct vu_insn insn;
+
+		/* One zero of padding would swallow the instruction after it. */
+		if (vu_insn_decode(w, at, &insn) && insn.opcode) {
+			grown = insn.flow == VU_FLOW_NEXT && (grown || grows_stack(w, at));
+			at = insn.next;
+		} else {
+			grown = false;
+			at++;
+		}
+	}
+	return at == addr && !grown;
 }
 
 /* Does the code at @from come to @to soon, with no jump, and no call but just before it? */

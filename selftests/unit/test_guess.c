@@ -67,6 +67,8 @@ static const struct {
 	{ BYTES("\x55\x90\xc9\x59\x48\x8d\x24\x1c\x51\xc3"), 1, 7, 6 },
 	/* it keeps no alignment, and has a push that looks like a prologue */
 	{ BYTES("\x50\x90" CALL_RAX "\xc9\xc3"), 1, 6, 5 },
+	/* a saved register that could pass for a return address, in the middle of a prologue */
+	{ BYTES("\x53\x90\x55\x41\x54\x90\xeb\xfe"), 6, 3, 0 },
 	/* an endless loop */
 	{ BYTES(SUB_24 "\xeb\xfe"), 4, 3, 0 },
 	/* no way out, and a frame of unknown size */

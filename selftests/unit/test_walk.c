@@ -263,7 +263,7 @@ TEST(packed_rule_unpacks_to_its_row)
 		if (rule == VU_RULE_ROW)
 			continue;
 		vu_rule_unpack(rule, &back);
-		ck_assert_mem_eq(&row, &back, sizeof(row));
+		ck_assert_int_eq(memcmp(&row, &back, sizeof(row)), 0);
 		packed++;
 	}
 	ck_assert_int_gt(packed, 2000);
