@@ -68,7 +68,7 @@ def test_the_freezer(guest):
     "java -Xshare:auto -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xss256k -cp $TOP/.build/bin "
     "Bystander"], ids=["asan", "tsan", "go", "jvm"])
 def test_a_runtime_with_its_own_ideas_of_memory_and_signals(guest, command):
-    assert guest.sample(command, "-F 499")["complete"] > 50
+    assert guest.sample(command, "-F 499")["walks"] > 50
 
 
 def test_32_bit_programs_are_sampled_and_never_redirected(guest):

@@ -21,7 +21,8 @@ lint-format:
 	clang-format --dry-run -Werror $(call tracked,*.c *.h *.cc)
 
 checkpatch = $(kernels)/selftests/scripts/checkpatch.pl --no-tree --terse --no-summary \
-	--show-types --ignore $$(sed -n '/^$(1):/,/^$$/s/^\t\([A-Z_]*\).*/\1/p' \
+	--show-types --typedefsfile selftests/lint/typedefs \
+	--ignore $$(sed -n '/^$(1):/,/^$$/s/^\t\([A-Z_]*\).*/\1/p' \
 	selftests/lint/checkpatch-ignore | paste -sd,) -f
 
 lint-checkpatch: $(kernels)/selftests/ready
