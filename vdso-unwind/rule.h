@@ -6,6 +6,7 @@
  *
  *   bits  0-2   VU_RULE_RBP, VU_RULE_SLOW and VU_RULE_GUESS, for the step loop
  *   bits  3-5   enum vu_rule_kind
+ *   bit   6     see VU_RULE_SIGNAL
  *   bits  8-15  how many words below the return address %rbp is; 0 if unsaved
  *   bits 16-35  likewise for %rbx and %r12 to %r15, four bits each; 15 if lost
  *   bits 36-39  the base register
@@ -31,6 +32,7 @@ enum vu_rule_kind {
 #define VU_RULE_OF_KIND(kind) (VU_RULE_SLOW | (kind) << 3)
 #define VU_RULE_ROOT VU_RULE_OF_KIND(VU_KIND_ROOT)
 #define VU_RULE_ROW VU_RULE_OF_KIND(VU_KIND_ROW)
+#define VU_RULE_SIGNAL (VU_RULE_ROW | BIT(6)) /* the row is that of a signal restorer */
 #define VU_RULE_NO_INFO VU_RULE_OF_KIND(VU_KIND_NO_INFO)
 #define VU_RULE_PLANTED VU_RULE_OF_KIND(VU_KIND_PLANTED)
 

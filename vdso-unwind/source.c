@@ -20,6 +20,27 @@ static void signal_row(struct vu_row *row)
 }
 
 /**
+ * vu_leave_signal() - step a frame whose rule is VU_RULE_SIGNAL
+ * @w: the walk; w->regs need not be that frame's, as every register is replaced
+ * @sp: the frame's stack pointer
+ *
+ * Return: false, with w->regs as they were, unless all can be read.
+ */
+bool vu_leave_signal(struct vu_walk *w, u64 sp)
+{
+	u64 at = sp + UCONTEXT_REGS;
+
+	if (!vu_can_read(w, at, sizeof(w->regs.r)))
+		return false;
+#pragma GCC unroll 17
+	for (int i = 0; i < VU_NR_REGS; i++)
+		w->regs.r[ucontext_order[i]] = vu_load(at + 8 * i, 8);
+	w->regs.known = VU_ALL_REGS;
+	w->regs.interrupted = true;
+	return true;
+}
+
+/**
  * vu_sigreturn_row() - get the row for a thread that was sampled inside rt_sigreturn()
  * @w: the walk
  * @row: receives the row for w->regs, which must not be cached
@@ -71,7 +92,7 @@ static u64 planted_rule(struct vu_walk *w, u64 ip, bool found, struct vu_row *ro
 {
 	if (vu_is_sigreturn(w, ip)) {
 		signal_row(row);
-		return VU_RULE_ROW;
+		return VU_RULE_SIGNAL;
 	}
 	if (vu_is_context_root(w, ip))
 		return VU_RULE_ROOT;

@@ -14,6 +14,7 @@ int vu_sframe_row(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct
 int vu_supplied_row(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct vu_row *row);
 
 bool vu_sigreturn_row(struct vu_walk *w, struct vu_row *row);
+bool vu_leave_signal(struct vu_walk *w, u64 sp);
 int vu_row_find(struct vu_walk *w, u64 pc, struct vu_row *row);
 int vu_rule_find(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule, struct vu_row *row);
 

@@ -357,7 +357,8 @@ static int walk_frames(struct vu_walk *w)
 		if (err || is_root(w, &r))
 			return err;
 
-		err = catch_up(w, sprinted, &r) ?: step(w, r.rule);
+		if (r.rule != VU_RULE_SIGNAL || !vu_leave_signal(w, r.sp))
+			err = catch_up(w, sprinted, &r) ?: step(w, r.rule);
 		if (err)
 			return err;
 		if (w->regs.r[VU_RSP] == r.sp && w->regs.r[VU_RIP] == r.ip)
