@@ -142,12 +142,13 @@ int vu_fde_search(struct vu_walk *w, const struct vu_object *obj, u64 eh_frame, 
 	const struct section s = { eh_frame, size < MAX_SIZE ? size : MAX_SIZE, obj->start,
 				   obj->end - obj->start,
 				   (obj->end - obj->start) / VU_INDEX_BUCKETS + 1 };
-	u64 key = (obj->start ^ vu_salt(w, VU_SALT_INDEX)) * VU_HASH_FACTOR;
+	u64 tag = vu_host_tag(w, pc);
+	u64 key = ((obj->start + tag) ^ vu_salt(w, VU_SALT_INDEX)) * VU_HASH_FACTOR;
 	u64 nr = (pc - s.text) / s.per_bucket, bucket;
 	struct vu_index *index;
 	int err;
 
-	if (size < MIN_INDEXED_SIZE)
+	if (size < MIN_INDEXED_SIZE || tag == VU_TAG_UNKNOWN)
 		return scan(w, eh_frame, eh_frame + size - 1, pc, fde);
 
 	index = choose_index(w, key);
