@@ -28,15 +28,17 @@ static bool entry_is_live(const struct vu_cache_entry *e, u64 salt)
 	return check && ((check ^ READ_ONCE(e->turned)) * HASH_INVERSE - salt) >> VU_KEY_BITS == 0;
 }
 
-/* Count an insertion, and grow a table that is half full.  Races only miscount. */
+/* Count an insertion, and grow a table that is too full.  Races only miscount. */
 static void count_fill(struct vu_cache *cache, struct vu_cache_view view)
 {
 	u64 size = view.mask / sizeof(*view.entries) + 1;
+	/* For a short-lived process, a second page is dearer than collisions. */
+	u64 limit = size / (size == BIT(VU_CACHE_MIN_BITS) ? 2 : VU_CACHE_SPARSENESS);
 	u32 fill = READ_ONCE(cache->fill_salt) == view.salt ? READ_ONCE(cache->fill) + 1 : 1;
 
 	WRITE_ONCE(cache->fill_salt, view.salt);
 	WRITE_ONCE(cache->fill, fill);
-	if (size < BIT(VU_CACHE_MAX_BITS) && fill > size / 2)
+	if (size < BIT(VU_CACHE_MAX_BITS) && fill > limit)
 		WRITE_ONCE(cache->grown, view.mask << GROWTH_BITS | view.mask);
 }
 

@@ -20,8 +20,10 @@
 /* A library is not held to the arena's size, and a sparser table has fewer collisions. */
 #ifdef VU_HOST_SELF
 #define VU_CACHE_MAX_BITS 15
+#define VU_CACHE_SPARSENESS 8
 #else
 #define VU_CACHE_MAX_BITS 13
+#define VU_CACHE_SPARSENESS 2
 #endif
 #define VU_CACHE_OVERFLOW_SHIFT (64 - VU_CACHE_MAX_BITS - 4)
 #define VU_CACHE_PROBES 16

@@ -7,8 +7,9 @@ vu-self-objects := $(patsubst %,$(B)/obj/self/%.o,$(basename $(vu-self-sources))
 vu-lib-objects := $(filter-out $(B)/obj/userspace/lib/backtrace%,$(vu-lib-objects))
 
 # No PLT, because lazy binding would run the loader on a signal handler's stack.
+# No vectors, because loading two words that were just stored one by one stalls.
 vu-self-cflags = $(filter-out -DVU_HOST_LOADS,$(vu-user-cflags)) -DVU_HOST_SELF \
-		 -fno-strict-aliasing -fno-plt -fno-lto
+		 -fno-strict-aliasing -fno-plt -fno-tree-vectorize -fno-lto
 
 $(B)/obj/self/%.o: %.c
 	@mkdir -p $(@D)
