@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Bad stacks and bad unwind data truncate a chain, and do not fault. */
+#include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -77,6 +78,31 @@ TEST_EACH(a_wild_context_gives_one_frame, 2 * BAD_ADDRESSES)
 	ck_assert_int_gt(judged.verdict, VUNWIND_GUESSED);
 	ck_assert_int_eq(judged.nr, 1);
 	ck_assert(is_mapped(addr) == was_mapped);
+}
+END_TEST
+
+/* A restorer's rule has a path of its own, for which the registers must all be there. */
+static void cut_signal_frame(int signal)
+{
+	uint64_t *end = map_pages(1, PROT_READ | PROT_WRITE) + PAGE;
+	ucontext_t context = { 0 };
+
+	(void)signal;
+	for (int words = 1; words <= 1 + 5 + 16; words++) {
+		end[-words] = (uint64_t)__builtin_return_address(0);
+		context.uc_mcontext.gregs[REG_RIP] = (greg_t)cut_signal_frame;
+		context.uc_mcontext.gregs[REG_RSP] = (greg_t)(end - words);
+		walk_context(&context);
+		ck_assert_int_eq(judged.verdict, VUNWIND_TRUNCATED_BAD_STACK);
+		ck_assert_int_eq(judged.nr, 2);
+	}
+}
+
+TEST(a_signal_frame_may_be_cut_short)
+{
+	signal(SIGUSR1, cut_signal_frame);
+	raise(SIGUSR1);
+	ck_assert_int_eq(judged.nr, 2);
 }
 END_TEST
 
