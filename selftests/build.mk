@@ -23,7 +23,7 @@ test-packages := $(guest-packages) $(wildcard $(addprefix selftests/,$(addsuffix
 
 test:
 	@selftests/vm/setup.sh $(test-packages)
-	+@$(vu-make) -s test-unit test-oracle
+	+@$(vu-make) -s test-unit test-native test-oracle
 	+@$(MAKE) -s test-guest
 
 test-guest:

@@ -11,7 +11,8 @@ $(B)/bin/libhop.so: selftests/bench/hop.c
 
 .PHONY: bench bench-guest
 bench:
-	@selftests/vm/setup.sh $(guest-packages) $(wildcard selftests/bench/packages)
+	@selftests/vm/setup.sh $(guest-packages)
+	+@$(MAKE) -s bench-native
 	+@$(MAKE) -s bench-guest
 
 bench-guest:

@@ -96,6 +96,11 @@ class Machine(Guest):
         result = self.run(f"{prefix} vunwind record {options} -- {command}", check, timeout)
         return self.fetch(result=result)
 
+    def start_again(self):
+        """Undo what a test's body has done, but not what its fixtures have."""
+        self.kill_leftovers()
+        self.run("find /run/work -xdev -mindepth 1 -delete")
+
     def settle(self):
         """After a test: all is given back, every sample is accounted for, the kernel is quiet."""
         self.kill_leftovers()

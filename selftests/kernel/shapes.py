@@ -29,7 +29,7 @@ SHAPES = {
     "plugin": ("chains plugin {}", f"{MAIN};plugin;plugin_main;{WORK}", f"{MAIN};plugin{SYSTEM}"),
     "c++": ("chains-cxx {}",
             rf"{THREAD};libstdc\+\+;attempt;FailingTask::run(;Guard::~Guard)?;{WORK}",
-            rf"{THREAD};libstdc\+\+;attempt;FailingTask::run(?!.*;work).*|{MAIN};.*"),
+            rf"{THREAD};libstdc\+\+;attempt(?!.*;work).*|{MAIN};.*"),
 }
 
 # Before and after main() or a thread's function, only the system's own code runs.

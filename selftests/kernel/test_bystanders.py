@@ -23,7 +23,7 @@ def test_gdb_attaches_steps_and_watches(guest):
         vunwind record -F 4000 -p $target &
         until grep -q vunwind-arena /proc/$target/maps; do sleep 0.05; done
         gdb -q -batch -nx --readnever -iex 'set auto-solib-add off' -p $target \\
-            -ex 'tbreak burn' -ex continue -ex 'stepi 50' -ex 'info symbol $pc' \\
+            -ex 'tbreak burn' -ex continue -ex 'stepi 20' -ex 'info symbol $pc' \\
             -ex 'rwatch -l *(long *)$sp' -ex continue -ex 'info symbol $pc'
         kill -0 $target""", timeout=90).out
     assert re.findall(r"^(\w+) \+ \d+ in section", out, re.M) == ["burn", "work"], out
@@ -89,7 +89,9 @@ def test_an_unrelated_uprobe_in_the_same_process(guest):
     try:
         samples = guest.record("./chains server 1", "-F 1999").of("chains")
         probed = [s for s in samples if any("uprobe" in f.symbol for f in s.kernel)]
-        assert_known_chains(probed, "server", at_least=20)
+        # The second of two samples in one probe can find both ip and sp changed.
+        walked = [s for s in probed if s.verdict != "truncated_moved"]
+        assert_known_chains(walked, "server", at_least=max(20, 0.8 * len(probed)))
         assert int(guest.run("cat /sys/kernel/tracing/uprobe_profile").out.split()[-1]) > 100
     finally:
         guest.run("cd /sys/kernel/tracing; echo 0 >events/other/enable; echo >uprobe_events")

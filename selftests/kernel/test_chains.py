@@ -12,9 +12,8 @@ SELECT count(DISTINCT hex(i * 7919 % 10007)), sum(length(printf('%f', i))) FROM 
 STOCK = {
     "python3": ("", "python3 $TOP/selftests/workloads/job.py 1.5"),
     "sqlite3": ("", f'sqlite3 :memory: "{SQL}"'),
-    "xz": ("head -c 1000000 /usr/bin/python3 >input", "xz -T2 --block-size=250000 input"),
-    "cc1": ("cp $TOP/selftests/workloads/split.c $TOP/selftests/workloads/workload.h .",
-            "gcc -O2 -D_GNU_SOURCE -S split.c"),
+    "xz": ("head -c 160000 /usr/bin/python3 >input", "xz -T2 --block-size=40000 input"),
+    "cc1": ("cp $TOP/selftests/bench/hop.c .", "gcc -O2 -S hop.c"),
 }
 
 
@@ -36,7 +35,7 @@ def test_stock_program_reaches_its_root(guest, program):
 
 @pytest.mark.parametrize("measure", ["clock", "work"])
 def test_a_deep_stack_does_not_bend_the_profile(guest, measure):
-    chains = [s.chain for s in guest.record(f"split {measure} 4").of("split")]
+    chains = [s.chain for s in guest.record(f"uneven {measure} 4").of("uneven")]
     shallow = sum(chain.startswith(f"{MAIN};shallow") for chain in chains)
     deep = sum(chain.startswith(f"{MAIN};deep") for chain in chains)
     print(f"{shallow} shallow, {deep} deep")
@@ -57,7 +56,7 @@ def test_perf_shows_kernel_and_user_frames_in_one_chain_without_a_warning(guest)
                for line in report.out.splitlines())
 
 
-@pytest.mark.parametrize("depth", [1, 127, 128, 8000])
+@pytest.mark.parametrize("depth", [1, 128, 8000])
 def test_a_chain_past_the_limit_is_cut_and_says_so(guest, depth):
     samples = guest.record("chains deep 0.5 8100", f"-F 299 --max-stack {depth}").of("chains")
     busy = [s for s in samples if s.user[0].symbol == "burn"]

@@ -49,6 +49,10 @@ class GuestError(Exception):
     """The guest hung, died or complained.  The message ends with its console."""
 
 
+class CommandFailed(AssertionError):
+    """A script that had to succeed did not."""
+
+
 @dataclass
 class Result:
     status: int
@@ -193,14 +197,14 @@ class Guest:
         self.run("kill -KILL -1 || true")
 
     def run(self, script: str, check: bool = True, timeout: float = 300) -> Result:
-        """Run a script with `sh -e`.  With `check`, its failure is an AssertionError."""
+        """Run a script with `sh -e`.  With `check`, it must succeed."""
         self._commands += 1
         name = self.share / str(self._commands)
         name.with_suffix(".sh").write_text(script, errors="surrogateescape")
         status = self._execute(name, timeout)
         out, err = (name.with_suffix(s).read_text(errors="replace") for s in (".out", ".err"))
         if check and status:
-            raise AssertionError(f"status {status} from:\n{script}\n{out[-4000:]}{err[-4000:]}")
+            raise CommandFailed(f"status {status} from:\n{script}\n{out[-4000:]}{err[-4000:]}")
         return Result(status, out, err)
 
     def new_messages(self) -> list[str]:

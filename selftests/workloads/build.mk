@@ -3,7 +3,7 @@
 
 workload-flags := -O2 -fomit-frame-pointer -D_GNU_SOURCE -Wall -Wextra -pthread \
 		  $(if $(WERROR),-Werror)
-workloads := $(addprefix $(B)/bin/,chains chains-fp chains-cxx split libplugin.so)
+workloads := $(addprefix $(B)/bin/,chains chains-fp chains-cxx uneven libplugin.so)
 
 $(B)/bin/%: selftests/workloads/%.c selftests/workloads/workload.h
 	@mkdir -p $(@D)

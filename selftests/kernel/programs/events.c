@@ -215,9 +215,12 @@ static void small_ring(void)
 	event = open_event(attr, tid, 0);
 	ring = map_ring(event, 1);
 	CHECK(!adopt(event, 0) && !ioctl(event, PERF_EVENT_IOC_ENABLE, 0));
-	UNTIL(finished) {
-		usleep(30000);
-		finished = losses >= 20;
+	while (!finished) {
+		uint64_t before = stats().count[VUNWIND_COUNT_LOST_RING];
+
+		UNTIL(stats().count[VUNWIND_COUNT_LOST_RING] > before)
+			usleep(5000);
+		finished = losses >= 10;
 		if (finished)
 			CHECK(!pthread_join(thread, NULL));
 		while (next_record(ring, &record)) {

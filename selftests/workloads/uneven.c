@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Spend 70% of the time on a shallow stack and 30% on one that is 1,000 frames
- * deep.  Usage: split clock|work SECONDS
+ * deep.  Usage: uneven clock|work SECONDS
  *
  * By the clock, a slow walk cannot change the shares.  By work it can: the same
  * loop runs 7 and 3 times, however long that takes.
