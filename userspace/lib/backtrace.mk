@@ -19,8 +19,11 @@ $(B)/obj/self/%.o: %.S
 	@mkdir -p $(@D)
 	$(CC) $(vu-self-cflags) -c -o $@ $<
 
+# Faults are most of a first walk.  So put the code next to the library's .init,
+# and the few constants next to its relocated ones: the loader has touched both.
 $(B)/obj/self/walker.o: $(vu-self-objects)
 	$(CC) -r -nostdlib -o $@ $^
-	$(or $(OBJCOPY),objcopy) --localize-hidden $@
+	$(or $(OBJCOPY),objcopy) --localize-hidden --rename-section .text=.text.hot \
+		--rename-section .rodata=.data.rel.ro,alloc,load,data,contents $@
 
 $(B)/libvunwind.a $(B)/$(vu-soname): $(B)/obj/self/walker.o
