@@ -33,7 +33,8 @@ static void count_fill(struct vu_cache *cache, struct vu_cache_view view)
 {
 	u64 size = view.mask / sizeof(*view.entries) + 1;
 	/* For a short-lived process, a second page is dearer than collisions. */
-	u64 limit = size / (size == BIT(VU_CACHE_MIN_BITS) ? 2 : VU_CACHE_SPARSENESS);
+	u64 limit = size == BIT(VU_CACHE_MIN_BITS) ? BIT(VU_CACHE_MIN_BITS - 1) :
+						     size / VU_CACHE_SPARSENESS;
 	u32 fill = READ_ONCE(cache->fill_salt) == view.salt ? READ_ONCE(cache->fill) + 1 : 1;
 
 	WRITE_ONCE(cache->fill_salt, view.salt);
