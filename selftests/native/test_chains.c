@@ -146,7 +146,7 @@ static noinline void toggle_trap_flag(void)
 
 TEST(a_first_walk_can_be_interrupted_by_another_at_every_instruction)
 {
-	signal(SIGTRAP, on_step);
+	sigaction(SIGTRAP, &(struct sigaction){ .sa_handler = on_step }, NULL);
 	toggle_trap_flag();
 	descend(10, 4, walk);
 	toggle_trap_flag();

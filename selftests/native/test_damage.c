@@ -100,7 +100,7 @@ static void cut_signal_frame(int signal)
 
 TEST(a_signal_frame_may_be_cut_short)
 {
-	signal(SIGUSR1, cut_signal_frame);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = cut_signal_frame }, NULL);
 	raise(SIGUSR1);
 	ck_assert_int_eq(judged.nr, 2);
 }
