@@ -250,6 +250,14 @@ static long call_mmap_as_owner(struct vu_arena *a, struct part part, unsigned lo
 	return IS_ERR_VALUE(addr) ? (long)addr : 0;
 }
 
+/* A process that has turned randomisation off gets a fixed address, unless that has failed. */
+static unsigned long choose_base(const struct vu_arena *a)
+{
+	if (!(current->flags & PF_RANDOMIZE) && !a->base)
+		return ARENA_ZONE_START;
+	return ARENA_ZONE_START + (get_random_u64() % ARENA_ZONE_SIZE & PAGE_MASK);
+}
+
 /* Map one more part into current's address space, with @a->mutex held. */
 int vu_map_next_part(struct vu_arena *a)
 {
@@ -262,7 +270,7 @@ int vu_map_next_part(struct vu_arena *a)
 	if (err)
 		return err;
 	if (!a->nr_parts)
-		a->base = ARENA_ZONE_START + (get_random_u64() % ARENA_ZONE_SIZE & PAGE_MASK);
+		a->base = choose_base(a);
 	err = call_mmap_as_owner(a, part, MAP_FIXED_NOREPLACE);
 	if (!err)
 		a->nr_parts++;

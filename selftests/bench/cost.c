@@ -14,6 +14,7 @@
 #include "workload.h"
 
 #define ROUNDS 200000000L
+#define WORKER_ROUNDS 500000
 #define DEPTH 64
 /* _start, two in libc, main, the mode, and burn() */
 #define OTHER_FRAMES 6
@@ -50,9 +51,9 @@ FRAME void depth(void)
 /* Warm up, wait for the others, work, and wait again. */
 FRAME void *worker(void *unused)
 {
-	burn_below(DEPTH - OTHER_FRAMES, 200000);
+	burn_below(DEPTH - OTHER_FRAMES, WORKER_ROUNDS);
 	pthread_barrier_wait(barrier);
-	burn_below(DEPTH - OTHER_FRAMES, ROUNDS / n);
+	burn_below(DEPTH - OTHER_FRAMES, WORKER_ROUNDS);
 	pthread_barrier_wait(barrier);
 	pause();
 	return unused;

@@ -41,12 +41,18 @@ class Figure:
 
 
 def numbers(guest: Guest, script: str) -> list[int]:
-    return [int(word) for word in guest.run(script, timeout=900).out.split()]
+    result = guest.run(script, timeout=900)
+    # A sample that was skipped or lost would be a cheap one.
+    if summary := re.search(r"(\d+) samples: (\d+) complete.*; (\d+) lost", result.err):
+        samples, complete, lost = map(int, summary.groups())
+        if lost or samples > 1000 and complete < 0.8 * samples:
+            print(f"  Doubtful: {result.err.strip()}")
+    return [int(word) for word in result.out.split()]
 
 
 def per_sample(guest: Guest, recorder: str, work: str, repeats: int = REPEATS) -> Figure:
     """The extra instructions, over the periods that the program was running for."""
-    bare = numbers(guest, work)[0]
+    bare = min(numbers(guest, work)[0] for _ in range(2))
     totals = [numbers(guest, f"{recorder} -- {work}")[0] for _ in range(repeats)]
     return Figure([(total - bare) / (total / PERIOD_NS) for total in totals])
 
@@ -105,7 +111,8 @@ def bystander(guest: Guest) -> None:
 
 
 def scale(guest: Guest) -> None:
-    guest.run("for i in $(seq 1000); do cp $TOP/.build/bin/libhop.so $i.so; done")
+    guest.run("for i in $(seq 1000); do set -- $@ $i.so; done\n"
+              "tee $@ <$TOP/.build/bin/libhop.so >/dev/null; sleep 30")
     print("Ten times as many: instructions per sample")
     for mode, usual in ("depth", 64), ("threads", 100), ("libraries", 100), ("processes", 100):
         few, many = (per_sample(guest, VUNWIND, f"cost {mode} {n}", 1) for n in (usual, 10 * usual))
