@@ -15,7 +15,7 @@ PARAMETERS = "/sys/module/vunwind/parameters"
 # Runs what follows it as an ordinary user.
 AS_USER = "setpriv --reuid 1000 --regid 1000 --clear-groups"
 
-HOTPLUG_MESSAGES = "smpboot|x86/cpu: |CPU ?1|IRQ ?[0-9]|kvm-|NOHZ tick-stop"
+HOTPLUG_MESSAGES = "smpboot|Booting SMP|x86/cpu: |CPU ?1|IRQ ?[0-9]|kvm-|NOHZ tick-stop"
 
 WAIT_UNTIL_IDLE = """
 i=0

@@ -124,7 +124,8 @@ static void io_uring(void)
 	FOR_SECONDS(SECONDS) {
 		buffer[100] = 1;
 		uring_read(&ring, zero, buffer, sizeof(buffer), n++ % 2 ? IOSQE_ASYNC : 0);
-		CHECK(uring_result(&ring) == sizeof(buffer) && !buffer[100]);
+		/* /dev/zero cuts a read short when the CPU is wanted. */
+		CHECK(uring_result(&ring) >= (int)PAGE && !buffer[100]);
 	}
 }
 
