@@ -41,7 +41,8 @@ FRAME void burn_below(long frames, long rounds)
 /* On a stack of N frames */
 FRAME void depth(void)
 {
-	burn_below(n - OTHER_FRAMES, ROUNDS / 50);
+	/* A recorder may still be reading files as the program starts. */
+	burn_below(n - OTHER_FRAMES, ROUNDS / 2);
 	began = now();
 	burn_below(n - OTHER_FRAMES, ROUNDS);
 	report();

@@ -113,9 +113,12 @@ def bystander(guest: Guest) -> None:
 def scale(guest: Guest) -> None:
     guest.run("for i in $(seq 1000); do set -- $@ $i.so; done\n"
               "tee $@ <$TOP/.build/bin/libhop.so >/dev/null; sleep 30")
-    print("Ten times as many: instructions per sample")
+    # Among 1,000 busy threads the recorder hardly runs, so the ring holds everything.
+    recorder = f"{VUNWIND} -m 16384"
+    print("Ten times as many: instructions per sample, without writing the file")
     for mode, usual in ("depth", 64), ("threads", 100), ("libraries", 100), ("processes", 100):
-        few, many = (per_sample(guest, VUNWIND, f"cost {mode} {n}", 1) for n in (usual, 10 * usual))
+        few, many = (per_sample(guest, recorder, f"cost {mode} {n}", 1)
+                     for n in (usual, 10 * usual))
         ratio = many.value / few.value
         print(f"  {mode} {usual} to {10 * usual}: {few.value:,.0f} to {many.value:,.0f}, "
               + (f"{ratio / 10:.2f} per frame" if mode == "depth" else f"{ratio:.2f}"), flush=True)

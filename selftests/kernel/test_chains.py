@@ -12,7 +12,7 @@ SELECT count(DISTINCT hex(i * 7919 % 10007)), sum(length(printf('%f', i))) FROM 
 STOCK = {
     "python3": ("", "python3 $TOP/selftests/workloads/job.py 1.5"),
     "sqlite3": ("", f'sqlite3 :memory: "{SQL}"'),
-    "xz": ("head -c 160000 /usr/bin/python3 >input", "xz -T2 --block-size=40000 input"),
+    "xz": ("head -c 400000 /usr/bin/python3 >input", "xz -T2 -1 --block-size=100000 input"),
     "cc1": ("cp $TOP/selftests/bench/hop.c .", "gcc -O2 -S hop.c"),
 }
 
