@@ -117,8 +117,11 @@ static int read_companion(struct vu_debug_frame *frame, bool needs_id, struct vu
 	return read_section(frame, frame->elf, out);
 }
 
-/* Merely opening a device or a FIFO can block, or do worse. */
-static int open_regular(const char *path)
+/*
+ * Open @path if it is a regular file, and has the number *@inode unless that is
+ * NULL; else return -1.  Merely opening a device or a FIFO can block, or do worse.
+ */
+int vu_open_regular(const char *path, const u64 *inode)
 {
 	int handle = open(path, O_PATH | O_CLOEXEC), fd = -1;
 	struct stat st;
@@ -127,7 +130,7 @@ static int open_regular(const char *path)
 	if (handle < 0)
 		return -1;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-	if (!fstat(handle, &st) && S_ISREG(st.st_mode))
+	if (!fstat(handle, &st) && S_ISREG(st.st_mode) && (!inode || st.st_ino == *inode))
 		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	close(handle);
 	return fd;
@@ -146,7 +149,7 @@ static int try_detached(struct vu_debug_frame *frame, const char *root, const ch
 	if (snprintf(frame->path, sizeof(frame->path), "%s%s%s/%s", root, prefix, directory,
 		     name) >= (int)sizeof(frame->path))
 		return -ENODATA;
-	frame->fd = open_regular(frame->path);
+	frame->fd = vu_open_regular(frame->path, NULL);
 	if (frame->fd < 0)
 		return -ENODATA;
 	frame->elf = elf_begin(frame->fd, ELF_C_READ, NULL);

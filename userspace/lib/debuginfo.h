@@ -30,6 +30,7 @@ struct vu_debug_frame {
 int vu_debug_frame_open(struct vu_debug_frame *frame, Elf *elf, const char *path, const char *root,
 			struct vu_compiled *out);
 void vu_debug_frame_close(struct vu_debug_frame *frame);
+int vu_open_regular(const char *path, const u64 *inode);
 bool vu_is_x86_64_elf(Elf *elf);
 int vu_complain(struct vu_compiled *out, int err, const char *path, const char *what);
 

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "debuginfo.h"
 #include "device.h"
 #include "supply.h"
 
@@ -17,17 +18,7 @@
  */
 static int open_if_same(const char *path, const struct vu_mapping *map, bool trusted)
 {
-	int handle = open(path, O_PATH | O_CLOEXEC), fd = -1;
-	struct stat st;
-	char link[32];
-
-	if (handle < 0)
-		return -1;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-	if (!fstat(handle, &st) && S_ISREG(st.st_mode) && (trusted || st.st_ino == map->inode))
-		fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	close(handle);
-	return fd;
+	return vu_open_regular(path, trusted ? NULL : &map->inode);
 }
 
 static bool is_link_to(const char *link, const char *name)
