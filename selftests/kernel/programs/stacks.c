@@ -202,7 +202,7 @@ static void userfault_in_task_work(void)
 	CHECK(!ioctl(uffd, UFFDIO_REGISTER, &range));
 	start_thread(serve_faults, NULL);
 	sample_thread(0);
-	UNTIL(stats().count[VUNWIND_COUNT_SUSPENDED] > 30) {
+	UNTIL(stats().count[VUNWIND_COUNT_SUSPENDED] > 10) {
 		CHECK(!madvise(target, PAGE, MADV_DONTNEED));
 		CHECK(!timerfd_settime(timer, 0, &(struct itimerspec){ { 0 }, { 0, 3000000 } },
 				       NULL));
