@@ -52,8 +52,9 @@ def numbers(guest: Guest, script: str) -> list[int]:
 
 def per_sample(guest: Guest, recorder: str, work: str, repeats: int = REPEATS) -> Figure:
     """The extra instructions, over the periods that the program was running for."""
-    bare = min(numbers(guest, work)[0] for _ in range(2))
-    totals = [numbers(guest, f"{recorder} -- {work}")[0] for _ in range(repeats)]
+    # The kernel may still be freeing what the last run left.
+    bare = numbers(guest, f"sleep 30; {work}")[0]
+    totals = [numbers(guest, f"sleep 30; {recorder} -- {work}")[0] for _ in range(repeats)]
     return Figure([(total - bare) / (total / PERIOD_NS) for total in totals])
 
 
