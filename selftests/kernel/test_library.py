@@ -11,11 +11,12 @@ from machine import AS_USER
 
 
 def test_the_library_exports_what_its_header_declares():
-    header = (TOP / "userspace/include/vunwind.h").read_text()
+    header = "".join((TOP / "userspace/include" / name).read_text()
+                     for name in ("vunwind.h", "vunwind/backtrace.h"))
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", BUILD / "libvunwind.so"],
                                       text=True)
     assert set(re.findall(r" [^A] (\w+)", symbols)) == set(
-        re.findall(r"VUNWIND_API [^(]*?(\w+)\(", header.split("visibility")[1]))
+        re.findall(r"^(?:VUNWIND_API|int) [^(]*?(\w+)\(", header, re.M))
 
 
 @pytest.mark.parametrize("compiler, flags", [("gcc", "-xc -std=c99"), ("g++", "-xc++")])

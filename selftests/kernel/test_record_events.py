@@ -37,7 +37,8 @@ def test_periods_patterns_and_fields(guest):
     text = perf(recording, "script", "--hide-call-graph", "--kallsyms", recording.kallsyms)
     hits = re.findall(r"\.\d+: +(\S+): (.*)", text)
     counts = Counter(event for event, _ in hits)
-    assert len(counts) == 4 and set(counts.values()) == {10}
+    # perf swaps the counters of a parent and its child, which can split one period between them.
+    assert len(counts) == 4 and set(counts.values()) <= {9, 10}
     # The parent and the child each get an answer of their own.
     assert len({fields for event, fields in hits if event == "syscalls:sys_exit_getppid"}) == 2
 

@@ -122,7 +122,7 @@ static void scribble(void)
 	UNTIL(find_arena(parts, NR_PARTS) >= NR_PARTS)
 		busy();
 	thread = start_thread(scribble_on_results, NULL);
-	FOR_SECONDS(1)
+	FOR_SECONDS(2)
 		hold_registers_below(100);
 	finished = true;
 	CHECK(!pthread_join(thread, NULL));
