@@ -177,6 +177,22 @@ TEST_EACH(a_warm_walk_makes_no_system_call, 2)
 }
 END_TEST
 
+TEST(the_first_walk_of_a_process_makes_no_system_call)
+{
+	pid_t child = fork();
+	int status;
+
+	if (!child) {
+		if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT))
+			_exit(2);
+		descend(50, 6, walk);
+		syscall(SYS_exit, judged.verdict != VUNWIND_COMPLETE);
+	}
+	ck_assert(waitpid(child, &status, 0) == child);
+	ck_assert_int_eq(status, 0);
+}
+END_TEST
+
 static void descend_and_walk(void)
 {
 	descend(300, 7, walk);

@@ -17,12 +17,21 @@ static noinline bool find_elsewhere(struct vu_self *self, u64 addr, struct vu_re
 	       vu_self_page(self, addr, region);
 }
 
+/* From the first stack, this is nearly always code.  To rule out a stack takes system calls. */
+static noinline bool find_off_first_stack(struct vu_self *self, u64 addr, struct vu_region *region)
+{
+	return vu_self_segment(addr, region) || vu_self_stack(self, addr, region) ||
+	       vu_self_page(self, addr, region);
+}
+
 bool vu_host_find(struct vu_walk *w, u64 addr, struct vu_region *region)
 {
 	u64 start = vu_page_down((u64)w), end = vu_page_up(w->start_stack + 1);
 
-	if (end - start > FIRST_STACK_SIZE || addr < start || addr >= end)
+	if (end - start > FIRST_STACK_SIZE)
 		return find_elsewhere(w->host, addr, region);
+	if (addr < start || addr >= end)
+		return find_off_first_stack(w->host, addr, region);
 	*region = (struct vu_region){ .start = start, .end = end, .flags = VU_REGION_READ };
 	return true;
 }
