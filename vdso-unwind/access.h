@@ -30,6 +30,16 @@ static __always_inline u64 vu_load(u64 addr, unsigned int size)
 #endif
 }
 
+#define VU_CACHE_LINE 64
+
+/* Start to fetch a checked address into the CPU's cache.  This never faults. */
+static __always_inline void vu_prefetch(u64 addr __maybe_unused)
+{
+#ifndef VU_HOST_LOADS
+	__builtin_prefetch((const void *)addr);
+#endif
+}
+
 /**
  * struct vu_cursor - a position in a range that has been checked
  * @pos: the next address to read

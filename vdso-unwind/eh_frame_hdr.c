@@ -4,6 +4,8 @@
 #include "object.h"
 #include "source.h"
 
+#define PREFETCHED_ENTRIES 128
+
 static unsigned int pointer_size(u8 encoding)
 {
 	switch (encoding & VU_PE_FORMAT & ~VU_PE_SIGNED) {
@@ -37,6 +39,29 @@ static u64 table_word(struct vu_walk *w, struct table *t, u64 index)
 	value = vu_get_pointer(w, &c, t->encoding, t->base);
 	t->all.bad |= c.bad;
 	return value;
+}
+
+/* Halve the *@nr entries from *@low on until at most @left remain, with no branch to miss. */
+static __always_inline void bisect(const struct table *t, u64 pc, u64 *low, u64 *nr, u64 left)
+{
+	for (; *nr > left; *nr -= *nr / 2) {
+		u64 mid = *low + *nr / 2;
+
+		*low = t->base + (s32)vu_load(t->all.pos + 8 * mid, 4) <= pc ? mid : *low;
+	}
+}
+
+/* In a table of the encoding that linkers write, leave one entry to compare with @pc. */
+static void narrow(const struct table *t, u64 pc, u64 *low, u64 *high)
+{
+	u64 nr = *high - *low;
+
+	bisect(t, pc, low, &nr, PREFETCHED_ENTRIES);
+	/* Few searches share their last steps, so each would wait for memory in turn. */
+	for (u64 i = 0; i < nr; i += VU_CACHE_LINE / 8)
+		vu_prefetch(t->all.pos + 8 * (*low + i));
+	bisect(t, pc, low, &nr, 1);
+	*high = *low + nr;
 }
 
 /* Without a search table, only the start of .eh_frame is known; it has a terminator. */
@@ -83,6 +108,8 @@ static int search(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct
 		return VUNWIND_TRUNCATED_BAD_INFO;
 	t.all = c;
 
+	if (likely(t.encoding == (VU_PE_DATAREL | VU_PE_SDATA4)))
+		narrow(&t, pc, &low, &high);
 	while (low < high) {
 		u64 mid = low + (high - low) / 2;
 

@@ -76,6 +76,8 @@ int vu_row_find(struct vu_walk *w, u64 pc, struct vu_row *row)
 
 	if (err)
 		return err;
+	/* The caller looks at the instruction next, and it is seldom in the data cache. */
+	vu_prefetch(pc);
 	err = vu_eh_frame_row(w, &w->object, pc, row);
 	if (err == VUNWIND_TRUNCATED_NO_INFO)
 		err = vu_sframe_row(w, &w->object, pc, row);
