@@ -121,6 +121,8 @@ static __always_inline u64 get_leb(struct vu_cursor *c, bool is_signed)
 
 u64 vu_get_uleb(struct vu_cursor *c)
 {
+	if (likely(c->pos < c->end && vu_load(c->pos, 1) < 0x80))
+		return vu_load(c->pos++, 1);
 	return get_leb(c, false);
 }
 

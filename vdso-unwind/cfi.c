@@ -127,7 +127,7 @@ static bool run_register_op(struct machine *m, u8 op, struct vu_cursor *c)
 	return true;
 }
 
-static bool run_op(struct vu_walk *w, struct machine *m, struct vu_cursor *c)
+static __always_inline bool run_op(struct vu_walk *w, struct machine *m, struct vu_cursor *c)
 {
 	const struct vu_cie *cie = m->cie;
 	struct vu_row *row = &m->now.row;
@@ -186,7 +186,7 @@ static bool run_op(struct vu_walk *w, struct machine *m, struct vu_cursor *c)
 	return true;
 }
 
-static int run(struct vu_walk *w, struct machine *m, struct vu_cursor c, u64 pc)
+static noinline int run(struct vu_walk *w, struct machine *m, struct vu_cursor c, u64 pc)
 {
 	while (c.pos < c.end && m->loc <= pc) {
 		if (!vu_spend(w))

@@ -37,6 +37,7 @@ u64 vu_rule_pack(const struct vu_row *row)
 	else if (row->cfa_reg != VU_RSP)
 		rule |= VU_RULE_SLOW;
 
+#pragma GCC unroll 16
 	for (int reg = 0; reg < VU_RIP; reg++) {
 		u64 below = -row->arg[reg] - 8;
 
