@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Walk the calling thread's stack. */
 #include "backtrace.h"
+#include "access.h"
 
 /*
  * execve() maps this much stack.  A walk that runs within it need not ask the
@@ -75,6 +76,16 @@ static void start_at_caller(struct vu_regs *regs, const struct vu_caller *caller
 	regs->interrupted = false;
 }
 
+/* Get ready for the first walk.  Nothing but its speed depends on this. */
+static noinline void prepare(void)
+{
+	/* Otherwise the code comes from memory one line at a time, as it is reached. */
+	for (const char *at = vu_common_text; at < vu_common_text_end; at += VU_CACHE_LINE)
+		__builtin_prefetch(at, 0, 2);
+	/* To read the page first would be one fault for zeros, and another for a copy. */
+	WRITE_ONCE(cache.fill, 0);
+}
+
 /**
  * vu_backtrace() - the body of vunwind_backtrace_from()
  * @context: where to start, or NULL
@@ -100,8 +111,7 @@ int vu_backtrace(const ucontext_t *context, void **buffer, int size, enum vunwin
 		return 0;
 	}
 	if (unlikely(READ_ONCE(first))) {
-		/* To read the page first would be one fault for zeros, and another for a copy. */
-		WRITE_ONCE(cache.fill, 0);
+		prepare();
 		WRITE_ONCE(first, false);
 	}
 	self.exact = !verdict;

@@ -55,6 +55,10 @@ struct vu_self {
 /* The stack pointer with which the process began, or a little less if it is static */
 extern void *__libc_stack_end;
 
+/* From backtrace.lds */
+extern const char vu_common_text[] __attribute__((visibility("hidden")));
+extern const char vu_common_text_end[] __attribute__((visibility("hidden")));
+
 int vu_backtrace(const ucontext_t *context, void **buffer, int size, enum vunwind_verdict *verdict,
 		 const struct vu_caller *caller);
 bool vu_self_stack(struct vu_self *self, u64 addr, struct vu_region *region);

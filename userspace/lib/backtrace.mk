@@ -21,8 +21,8 @@ $(B)/obj/self/%.o: %.S
 
 # Faults are most of a first walk.  So put the code next to the library's .init,
 # and the few constants next to its relocated ones: the loader has touched both.
-$(B)/obj/self/walker.o: $(vu-self-objects)
-	$(CC) -r -nostdlib -o $@ $^
+$(B)/obj/self/walker.o: userspace/lib/backtrace.lds $(vu-self-objects)
+	$(CC) -r -nostdlib -o $@ -T $< $(filter %.o,$^)
 	$(or $(OBJCOPY),objcopy) --localize-hidden --rename-section .text=.text.hot \
 		--rename-section .rodata=.data.rel.ro,alloc,load,data,contents $@
 
