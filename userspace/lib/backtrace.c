@@ -9,8 +9,11 @@
  */
 #define FIRST_STACK_SIZE (32 * VU_PAGE_SIZE)
 
-/* Aligned, so that a short-lived process touches one page of it */
-static _Alignas(VU_PAGE_SIZE) struct vu_cache cache;
+/*
+ * Not aligned to a page: in the shared library, the table at its first size then
+ * fits in the rest of the page of .data, which the loader has written to already.
+ */
+static _Alignas(VU_CACHE_LINE) struct vu_cache cache;
 
 static noinline bool find_elsewhere(struct vu_self *self, u64 addr, struct vu_region *region)
 {
@@ -82,8 +85,9 @@ static noinline void prepare(void)
 	/* Otherwise the code comes from memory one line at a time, as it is reached. */
 	for (const char *at = vu_common_text; at < vu_common_text_end; at += VU_CACHE_LINE)
 		__builtin_prefetch(at, 0, 2);
-	/* To read the page first would be one fault for zeros, and another for a copy. */
+	/* To read a page first would be one fault for zeros, and another for a copy. */
 	WRITE_ONCE(cache.fill, 0);
+	__atomic_fetch_or(&cache.returns[BIT(VU_CACHE_MIN_BITS)].check, 0, __ATOMIC_RELAXED);
 }
 
 /**

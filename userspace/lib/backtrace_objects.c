@@ -16,6 +16,7 @@
 
 #include "backtrace.h"
 
+#define FIRST_MAP_BITS 4
 #define KNOWN_MAP_BITS 7
 #define PERMANENT 1UL
 
@@ -23,14 +24,17 @@
 #define NOTE_GNU 0x554e47 /* "GNU" */
 
 /*
- * The program's link map, and the last few others, each with a PERMANENT bit.
+ * The program's link map, and the first few others, each with a PERMANENT bit.
  * Faults are most of a first walk, so one bit is set to keep this out of .bss,
  * in a page that the loader has written to already.
  */
 static struct {
 	const struct link_map *program;
-	u64 known[BIT(KNOWN_MAP_BITS)];
-} maps = { .known = { PERMANENT } };
+	u64 first[BIT(FIRST_MAP_BITS)];
+} maps = { .first = { PERMANENT } };
+
+/* The latest of those that found their slot in maps.first taken */
+static u64 known_maps[BIT(KNOWN_MAP_BITS)];
 
 struct object {
 	struct dl_find_object found;
@@ -60,8 +64,6 @@ static const struct link_map *program_map(void)
  */
 static bool came_with_program(const struct link_map *map)
 {
-	if (map == program_map())
-		return true;
 	for (const struct link_map *m = map_at(getauxval(AT_BASE)); m; m = m->l_prev)
 		if (m == map)
 			return true;
@@ -71,9 +73,13 @@ static bool came_with_program(const struct link_map *map)
 /* Permanent maps exist from the start, so the answer for an address never changes. */
 static bool is_permanent(const struct link_map *map)
 {
-	u64 *slot = &maps.known[(u64)map * VU_HASH_FACTOR >> (64 - KNOWN_MAP_BITS)];
+	u64 hash = (u64)map * VU_HASH_FACTOR, *slot = &maps.first[hash >> (64 - FIRST_MAP_BITS)];
 	u64 word = READ_ONCE(*slot);
 
+	if (word > PERMANENT && (word & ~PERMANENT) != (u64)map) {
+		slot = &known_maps[hash >> (64 - KNOWN_MAP_BITS)];
+		word = READ_ONCE(*slot);
+	}
 	if ((word & ~PERMANENT) != (u64)map) {
 		word = (u64)map | (came_with_program(map) ? PERMANENT : 0);
 		WRITE_ONCE(*slot, word);
@@ -178,7 +184,7 @@ static u64 find_tag(struct object *obj)
 {
 	u64 tag = VU_TAG_UNKNOWN;
 
-	if (is_permanent(obj->found.dlfo_link_map))
+	if (obj->found.dlfo_link_map == program_map() || is_permanent(obj->found.dlfo_link_map))
 		return 0;
 	if (!find_headers(obj))
 		return tag;
