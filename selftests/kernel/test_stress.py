@@ -24,8 +24,10 @@ def stress(guest, names, seconds):
     """Run some stressors together, and see that none has failed or been skipped."""
     jobs = "".join(f"({STRESSORS[name]} stress-ng --{name} 1 {LIMITS} --verify --metrics-brief "
                    f"-t {seconds} 2>&1; echo status $?) >{name}.log &\n" for name in names)
-    counts = guest.count(f"vunwind record -a -F 4000 -o /dev/null -- sh -c '{jobs}{HOTPLUG}; wait'",
-                         timeout=1200)
+    # The second consumer asks for a walk at every system call, as far as max_share allows.
+    counts = guest.count("vunwind record -a -F 2000 -o /dev/null -- "
+                         "vunwind arm -a -e raw_syscalls:sys_enter -c 1 -- "
+                         f"sh -c '{jobs}{HOTPLUG}; wait'", timeout=1200)
     for name in names:
         log = guest.run(f"cat {name}.log").out
         operations = re.search(rf"\] {name} +(\d+) ", log)

@@ -24,12 +24,13 @@ static const char *const point_names[] = {
 
 _Static_assert(ARRAY_SIZE(point_names) == VU_NR_POINTS, "every point is visited");
 
-static struct {
+struct shared {
 	atomic_int rounds, signals, finished;
 	sem_t ready, to_sibling;
 	void (*sibling_task)(void);
-} * shared;
+};
 
+static struct shared *shared;
 static pid_t victim;
 static int event;
 

@@ -21,23 +21,23 @@ void stack_at(void *addr);
 
 /* clang-format off */
 asm(".macro spinning name, before, after\n"
-    "\\name:	.cfi_startproc\n"
-    "	mov $500000, %ecx\n"
-    "	\\before\n"
-    "1:	loop 1b\n"
-    "	\\after\n"
-    "	.cfi_def_cfa %rsp, 8\n"
-    "	.cfi_offset %rip, -8\n"
-    "	ret\n"
-    "	.cfi_endproc\n"
-    ".endm\n"
-    ".text\n"
-    "spinning frame_at, \".cfi_def_cfa %rdi, 8\"\n"
-    /* DW_CFA_def_cfa_expression: DW_OP_lit1, then DW_OP_bra back to it */
-    "spinning endless_expression, \".cfi_escape 0x0f, 4, 0x31, 0x28, 0xfc, 0xff\"\n"
-    "spinning own_caller, \"mov %rbx, %rax; lea 1f(%rip), %rbx; "
+	"\\name:	.cfi_startproc\n"
+	"	mov $500000, %ecx\n"
+	"	\\before\n"
+	"1:	loop 1b\n"
+	"	\\after\n"
+	"	.cfi_def_cfa %rsp, 8\n"
+	"	.cfi_offset %rip, -8\n"
+	"	ret\n"
+	"	.cfi_endproc\n"
+	".endm\n"
+	".text\n"
+	"spinning frame_at, \".cfi_def_cfa %rdi, 8\"\n"
+	/* DW_CFA_def_cfa_expression: DW_OP_lit1, then DW_OP_bra back to it */
+	"spinning endless_expression, \".cfi_escape 0x0f, 4, 0x31, 0x28, 0xfc, 0xff\"\n"
+	"spinning own_caller, \"mov %rbx, %rax; lea 1f(%rip), %rbx; "
 	".cfi_def_cfa_offset 0; .cfi_register %rip, %rbx\", \"mov %rax, %rbx\"\n"
-    "spinning stack_at, \"xchg %rdi, %rsp\", \"xchg %rdi, %rsp\"\n");
+	"spinning stack_at, \"xchg %rdi, %rsp\", \"xchg %rdi, %rsp\"\n");
 /* clang-format on */
 
 static char *target;
