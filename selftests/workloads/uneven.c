@@ -22,7 +22,7 @@ FRAME void spend(int parts)
 		stay();
 		return;
 	}
-	FOR_SECONDS(parts *SECONDS_PER_PART)
+	FOR_SECONDS((double)parts * SECONDS_PER_PART)
 		burn(10000);
 }
 
