@@ -74,7 +74,7 @@ static struct hook {
 	{ "perf_event__output_id_sample", on_output_id_sample },
 };
 
-#define for_each_hook(hook) for (hook = hooks; hook < hooks + ARRAY_SIZE(hooks); hook++)
+#define for_each_hook(hook) for ((hook) = hooks; (hook) < hooks + ARRAY_SIZE(hooks); (hook)++)
 
 static void notrace call_hook(unsigned long ip, unsigned long parent_ip, struct ftrace_ops *ops,
 			      struct ftrace_regs *fregs)

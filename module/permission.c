@@ -114,9 +114,9 @@ int vu_rights_get(struct vu_rights *rights, struct task_struct *target)
 {
 	int scope;
 
-	rights->cred = get_current_cred();
 	rights->capable = ns_capable_noaudit(current_user_ns(), CAP_SYS_PTRACE);
 	rights->unlimited = rights->capable && current_user_ns() == &init_user_ns;
+	rights->cred = get_current_cred();
 	if (target)
 		return vu_may_attach(target);
 

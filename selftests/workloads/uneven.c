@@ -11,7 +11,7 @@
 #include "workload.h"
 
 #define ROUNDS_PER_PART 500000
-#define SECONDS_PER_PART 0.002
+#define PARTS_PER_SECOND 500
 
 static bool by_clock;
 
@@ -22,7 +22,7 @@ FRAME void spend(int parts)
 		stay();
 		return;
 	}
-	FOR_SECONDS((double)parts * SECONDS_PER_PART)
+	FOR_SECONDS((double)parts / PARTS_PER_SECOND)
 		burn(10000);
 }
 
