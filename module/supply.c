@@ -110,8 +110,8 @@ static struct vu_supplied *table_create(const struct vunwind_supply *req, struct
 		return ERR_PTR(-ENOMEM);
 	}
 	kref_init(&table->ref);
-	table->rights.cred = get_current_cred();
 	table->for_all = is_root();
+	table->rights.cred = get_current_cred();
 	table->user = user;
 	table->nr_pages = nr_pages;
 	table->build_id_size = req->build_id_size;

@@ -29,7 +29,12 @@ test:
 test-guest:
 	+@$(vu-make) -s guest-programs $(addprefix module-,$(KERNELS)) \
 		$(addprefix test-module-,$(KERNELS))
-	@$(vu-pytest) --kernels='$(KERNELS)' $(or $(TESTS),selftests/kernel)
+	+@$(vu-make) -s -k $(if $(word 2,$(KERNELS)),--output-sync) $(addprefix test-on-,$(KERNELS))
+
+# Most tests keep one CPU busy, so the kernels are tested side by side.
+test-on-%: FORCE
+	@echo "Guest tests on Linux $*"
+	@$(vu-pytest) --kernels=$* $(or $(TESTS),selftests/kernel)
 
 test-debug:
 	@selftests/vm/setup.sh $(test-packages) selftests/vm/debug-packages

@@ -46,13 +46,16 @@ tidy-kernel-flags = -nostdinc -w $$(head -n1 $(abspath $(lint-module))/module/.m
 	grep -oE -- ' (-I|-include )[^ ]+| -D[A-Z_]+ ') -D__KERNEL__ -DMODULE -DCC_USING_FENTRY \
 	-DKBUILD_MODNAME='"m"' -DKBUILD_MODFILE='"m"' -DVUNWIND_VERSION='""' -DVUNWIND_TEST \
 	$(foreach feature,VM_FLAGS_MOD DYN_SIZE,-DVU_HAVE_$(feature))
-tidy = xargs -P$$(nproc) -I{} clang-tidy --quiet {} -- $(1) 2>&1 | \
+# These two object to the kernel's own paravirt and GFP macros.
+tidy-kernel-checks := -clang-analyzer-core.uninitialized.Assign,-misc-redundant-expression
+tidy = xargs -P$$(nproc) -I{} clang-tidy --quiet $(2) {} -- $(1) 2>&1 | \
 	awk '!/ warnings? generated/ { print; found = 1 } END { exit found }'
 
 lint-tidy: lint-types
 	printf '%s\n' $(hosted-c) | $(call tidy,$(tidy-hosted-flags))
 	printf '%s\n' $(call tracked,*.cc) | $(call tidy,-std=c++17)
-	cd $(lint-kdir) && printf '%s\n' $(abspath $(kernel-c)) | $(call tidy,$(tidy-kernel-flags))
+	cd $(lint-kdir) && printf '%s\n' $(abspath $(kernel-c)) | \
+		$(call tidy,$(tidy-kernel-flags),--checks=$(tidy-kernel-checks))
 
 lint-shell:
 	shellcheck -x $(call tracked,*.sh) selftests/vm/init .ci/run
