@@ -32,6 +32,9 @@ SHAPES = {
             rf"{THREAD};libstdc\+\+;attempt(?!.*;work).*|{MAIN};.*"),
 }
 
+# How long to run those whose start-up would otherwise be much of their life
+LONG_SECONDS = {"children": 2, "c++": 2}
+
 # Before and after main() or a thread's function, only the system's own code runs.
 OUTSIDE = f"(ld|libc|_start|{MAIN}|{MAIN};outer(;inner)?){SYSTEM}"
 # A few functions of the C run-time have no unwind data, nor has the end of clone3().

@@ -3,7 +3,7 @@
 
 import pytest
 from recording import assert_share, is_complete
-from shapes import MAIN, SHAPES, assert_known_chains
+from shapes import LONG_SECONDS, MAIN, SHAPES, assert_known_chains
 
 SQL = """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 60000)
 SELECT count(DISTINCT hex(i * 7919 % 10007)), sum(length(printf('%f', i))) FROM n"""
@@ -20,7 +20,7 @@ STOCK = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_workload_has_its_known_chain(guest, shape):
     guest.set("/proc/sys/kernel/randomize_va_space", 2)
-    recording = guest.record(SHAPES[shape][0].format(2 if shape == "children" else 1))
+    recording = guest.record(SHAPES[shape][0].format(LONG_SECONDS.get(shape, 1)))
     assert_known_chains(recording.of(), shape)
 
 

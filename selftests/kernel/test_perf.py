@@ -6,7 +6,7 @@ import re
 import pytest
 from machine import AS_USER, PARAMETERS
 from recording import assert_share, is_complete
-from shapes import MAIN, SHAPES, WORK, assert_known_chains
+from shapes import LONG_SECONDS, MAIN, SHAPES, WORK, assert_known_chains
 
 PERF = "perf record -N -B --no-bpf-event -e cpu-clock -F 999 -g"
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
@@ -31,7 +31,7 @@ def test_perf_record_on_every_shape(adopting, scope):
     shapes = {f"w{i}": shape for i, shape in enumerate(SHAPES) if shape != "deep"}
     script = "PATH=$PWD:$PATH"
     for name, shape in shapes.items():
-        program, arguments = SHAPES[shape][0].format(2 if shape == "children" else 0.6).split(" ", 1)
+        program, arguments = SHAPES[shape][0].format(LONG_SECONDS.get(shape, 0.6)).split(" ", 1)
         script += f"; ln -s $TOP/.build/bin/{program} {name}; {name} {arguments}"
     recording = perf_record(adopting, f"{scope} -- sh -ec '{script}'")
     for name, shape in shapes.items():
