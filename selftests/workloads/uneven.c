@@ -11,7 +11,8 @@
 #include "workload.h"
 
 #define ROUNDS_PER_PART 500000
-#define PARTS_PER_SECOND 500
+/* Long enough that a pause of the whole guest adds little to either part */
+#define PARTS_PER_SECOND 25
 
 static bool by_clock;
 
