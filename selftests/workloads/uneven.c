@@ -12,7 +12,7 @@
 
 #define ROUNDS_PER_PART 500000
 /* Long enough that a pause of the whole guest adds little to either part */
-#define PARTS_PER_SECOND 25
+#define PARTS_PER_SECOND 100
 
 static bool by_clock;
 
