@@ -6,11 +6,31 @@
  * another CPU can translate the old bytes again in between.  When the kernel
  * patches itself, as it does for every first perf event, that CPU then runs an
  * int3 that is no longer there, and the kernel dies.  A real processor cannot
- * do this.  Writing to the byte once more makes QEMU look again.
+ * do this.  Writing to the byte once more usually makes QEMU look again; since
+ * it may not, the instruction that is really there is also emulated.
  */
 #include <linux/kdebug.h>
 #include <linux/module.h>
 #include <asm/text-patching.h>
+
+/* The kernel patches in nothing but these.  Anything else is simply tried again. */
+static void emulate(struct pt_regs *regs, u8 *insn)
+{
+	unsigned long at = (unsigned long)insn;
+
+	if (*insn == JMP8_INSN_OPCODE)
+		regs->ip = at + JMP8_INSN_SIZE + (s8)insn[1];
+	else if (*insn == JMP32_INSN_OPCODE)
+		regs->ip = at + JMP32_INSN_SIZE + *(s32 *)(insn + 1);
+	else if (*insn == CALL_INSN_OPCODE)
+		int3_emulate_call(regs, at + CALL_INSN_SIZE + *(s32 *)(insn + 1));
+	else if (!memcmp(insn, "\x0f\x1f\x44\x00\x00", JMP32_INSN_SIZE))
+		regs->ip = at + JMP32_INSN_SIZE;
+	else if (!memcmp(insn, "\x66\x90", JMP8_INSN_SIZE))
+		regs->ip = at + JMP8_INSN_SIZE;
+	else
+		regs->ip = at;
+}
 
 static int on_die(struct notifier_block *block, unsigned long what, void *data)
 {
@@ -28,7 +48,7 @@ static int on_die(struct notifier_block *block, unsigned long what, void *data)
 	asm volatile("mov %1, %%cr0; lock orb $0, %0; mov %2, %%cr0"
 		     : "+m"(*insn)
 		     : "r"(cr0 & ~X86_CR0_WP), "r"(cr0));
-	regs->ip -= INT3_INSN_SIZE;
+	emulate(regs, insn);
 	return NOTIFY_STOP;
 }
 
