@@ -6,7 +6,6 @@
 #include "check.h"
 
 #define FLAG_CARRY 0x1
-#define FLAG_DIRECTION 0x400
 #define FLAG_ALIGNMENT_CHECK 0x40000
 /* CF, PF, AF, ZF, SF, DF, OF and AC */
 #define USER_FLAGS 0x40cd5
