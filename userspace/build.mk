@@ -3,13 +3,14 @@
 
 vu-lib-objects := $(patsubst %.c,$(B)/obj/%.o,$(wildcard userspace/lib/*.c))
 vu-remote-objects := $(patsubst %.c,$(B)/obj/remote/%.o,$(vu-walker))
-vu-cmd-objects := $(patsubst %.c,$(B)/obj/%.o,$(wildcard userspace/cmd/*.c))
+vu-cmd-objects := $(patsubst %.c,$(B)/obj/%.o,$(wildcard userspace/cmd/*.c userspace/report/*.c))
 vu-lib-libs := -ldw -lelf -llzma -ltracefs -pthread
+vu-cmd-libs := -liberty -lzstd
 vu-tracefs-cflags := $(shell pkg-config --cflags libtracefs 2>/dev/null)
 vu-soname := libvunwind.so.0
 
 vu-user-cflags = $(vu-cflags) -Iuserspace/include -DVU_VERSION='"$(vu-version)"' \
-		 -DVU_HOST_LOADS -fPIC -fvisibility=hidden \
+		 -DVU_HOST_LOADS -fPIC -fvisibility=hidden -iquote userspace/cmd -iquote userspace/report \
 		 $(patsubst -I%,-isystem %,$(vu-tracefs-cflags))
 
 include userspace/lib/backtrace.mk
@@ -37,7 +38,7 @@ $(B)/libvunwind.so: $(B)/$(vu-soname)
 	ln -sf $(<F) $@
 
 vunwind: $(vu-cmd-objects) $(B)/libvunwind.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(vu-lib-libs)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(vu-cmd-libs) $(vu-lib-libs)
 
 # The examples are built as any other program would be, for the guest to run.
 vu-examples := $(patsubst userspace/examples/%.c,$(B)/bin/example-%, \

@@ -1,0 +1,229 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A recording in memory, with names: what the writers of reports consume.
+ *
+ * Every string here has been through vu_text(): it is valid UTF-8 without control
+ * characters, it lasts as long as the program, and equal strings are one pointer,
+ * even across profiles.  None is NULL; one that is not known is empty.  A format
+ * still has to quote its own syntax.  Each id is an index into its array.
+ */
+#ifndef VU_REPORT_PROFILE_H
+#define VU_REPORT_PROFILE_H
+
+#include <stdio.h>
+
+#include "cmd.h"
+
+enum vu_frame_kind {
+	VU_FRAME_NATIVE,
+	VU_FRAME_KERNEL,
+	VU_FRAME_RUNTIME, /* generated code, or an interpreter's own frame */
+};
+
+/**
+ * struct vu_profile_event - what was sampled
+ * @name: such as "cpu-clock"
+ * @is_time: weights are nanoseconds; otherwise they count events
+ * @is_off_cpu: a sample is a wait
+ * @period: the fixed period, or the one that the frequency implies for a clock, or 0
+ * @samples: how many passed the filters
+ * @weight: the sum of their periods
+ */
+struct vu_profile_event {
+	const char *name;
+	bool is_time;
+	bool is_off_cpu;
+	u64 period;
+	u64 samples;
+	u64 weight;
+};
+
+/**
+ * struct vu_profile_mapping - one build of one file, in all the processes that had it
+ * @path: as recorded, such as "/usr/bin/xz", "[kernel.kallsyms]" or "[unknown]"
+ * @name: the last part of that
+ * @build_id: in hexadecimal
+ * @kind: of its frames
+ * @start: no address of a location in it is lower
+ * @end: all are lower than this
+ * @offset: where @start is in the file
+ * @has_symbols: its names could be read
+ * @has_lines: so could its source lines and inlined calls
+ */
+struct vu_profile_mapping {
+	const char *path;
+	const char *name;
+	const char *build_id;
+	enum vu_frame_kind kind;
+	u64 start;
+	u64 end;
+	u64 offset;
+	bool has_symbols;
+	bool has_lines;
+};
+
+/**
+ * struct vu_profile_function - a name in a mapping
+ * @name: demangled; for code without one, the mapping's name in brackets
+ * @system_name: as the file has it; empty for code without one
+ * @mapping: its id
+ * @kind: the mapping's
+ */
+struct vu_profile_function {
+	const char *name;
+	const char *system_name;
+	u32 mapping;
+	enum vu_frame_kind kind;
+};
+
+/**
+ * struct vu_profile_line - one frame as the source has it
+ * @function: its id
+ * @line: or 0
+ * @file: the source file
+ */
+struct vu_profile_line {
+	u32 function;
+	u32 line;
+	const char *file;
+};
+
+/**
+ * struct vu_profile_location - one frame as the machine has it
+ * @address: an offset in the file; for the kernel and generated code, an address;
+ *           for an interpreter's frame, 0
+ * @mapping: its id
+ * @is_return: @address follows a call, and so the byte before it was looked up
+ * @nr_lines: at least 1
+ * @lines: innermost first; all but the last were inlined
+ */
+struct vu_profile_location {
+	u64 address;
+	u32 mapping;
+	bool is_return;
+	u32 nr_lines;
+	const struct vu_profile_line *lines;
+};
+
+/* For a chain that came from perf's own walk, about which nothing is known */
+#define VU_NO_VERDICT VUNWIND_VERDICT_LIMIT
+
+/**
+ * struct vu_profile_stack - the samples that agree in all but their time and CPU
+ * @event: its id
+ * @pid: the process
+ * @tid: the thread
+ * @verdict: an enum vunwind_verdict, or VU_NO_VERDICT
+ * @comm: the thread's name
+ * @nr: the number of @locations, at least 1
+ * @locations: their ids, innermost first, without the verdict's marker
+ * @samples: how many there are
+ * @weight: the sum of their periods
+ */
+struct vu_profile_stack {
+	u32 event;
+	s32 pid;
+	s32 tid;
+	u32 verdict;
+	const char *comm;
+	u32 nr;
+	const u32 *locations;
+	u64 samples;
+	u64 weight;
+};
+
+/**
+ * struct vu_profile - a recording
+ * @path: its file
+ * @command_line: the recorder's
+ * @events: all that the file has, even those with no samples
+ * @mappings: those that @locations are in
+ * @functions: those that @locations name
+ * @locations: those that @stacks have
+ * @stacks: in the order in which they first appear
+ * @first_ns: the time of the first sample that passed the filters
+ * @last_ns: that of the last
+ * @wall_ns: @first_ns as time since 1970, or 0 if the file does not tell
+ * @lost: how many records the recorder missed
+ * @weighted: graphs are to show weights, not numbers of samples
+ * @damaged: part of the file could not be read, and the user has been told
+ * @arena: holds what the arrays point to
+ */
+struct vu_profile {
+	const char *path;
+	const char *command_line;
+	struct vu_profile_event *events;
+	struct vu_profile_mapping *mappings;
+	struct vu_profile_function *functions;
+	struct vu_profile_location *locations;
+	struct vu_profile_stack *stacks;
+	u32 nr_events, nr_mappings, nr_functions, nr_locations, nr_stacks;
+	u64 first_ns;
+	u64 last_ns;
+	u64 wall_ns;
+	u64 lost;
+	bool weighted;
+	bool damaged;
+	struct vu_arena *arena;
+};
+
+struct vu_name_list {
+	const char **names;
+	size_t nr;
+};
+
+/**
+ * struct vu_load_opts - how to read a recording.  All zeroes keeps everything.
+ * @pids: keep only these processes
+ * @tids: only these threads
+ * @comms: only threads of these names
+ * @events: only these events
+ * @verdicts: only these, as a mask by enum vunwind_verdict
+ * @from_ns: only samples this long after the file's first, or later
+ * @to_ns: and earlier than this, unless it is 0
+ * @symfs: the directory that stands for the recorded machine's root, or NULL
+ * @kallsyms: a copy of the recorded machine's /proc/kallsyms, or NULL
+ * @no_inline: leave out inlined frames
+ * @no_lines: nobody will ask for source lines
+ * @no_demangle: leave names as the files have them
+ * @no_names: do not open any file for names
+ * @weighted: see struct vu_profile
+ */
+struct vu_load_opts {
+	struct pid_list pids;
+	struct pid_list tids;
+	struct vu_name_list comms;
+	struct vu_name_list events;
+	u64 verdicts;
+	u64 from_ns;
+	u64 to_ns;
+	const char *symfs;
+	const char *kallsyms;
+	bool no_inline;
+	bool no_lines;
+	bool no_demangle;
+	bool no_names;
+	bool weighted;
+};
+
+/* load.c.  "-" is the standard input.  Says why, and returns NULL, if nothing can be read. */
+struct vu_profile *vu_profile_load(const char *path, const struct vu_load_opts *opts);
+void vu_profile_free(struct vu_profile *profile);
+
+/* How wide a graph is to draw @stack */
+static inline u64 vu_stack_value(const struct vu_profile *profile,
+				 const struct vu_profile_stack *stack)
+{
+	return profile->weighted ? stack->weight : stack->samples;
+}
+
+static inline bool vu_is_truncated(u32 verdict)
+{
+	return verdict > VUNWIND_GUESSED && verdict != VU_NO_VERDICT;
+}
+
+/* The writers.  The caller opens @out, and checks it for errors afterwards. */
+void vu_write_folded(const struct vu_profile *profile, FILE *out, bool lines, bool addresses);
+void vu_write_summary(const struct vu_profile *profile, FILE *out, u32 top, bool lines);
+
+#endif /* VU_REPORT_PROFILE_H */
