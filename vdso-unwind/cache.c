@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Fill the rule cache, and look in it before parsing anything. */
 #include "cache.h"
-#include "object.h"
+#include "runtime.h"
 #include "source.h"
 
 /* VU_HASH_FACTOR * HASH_INVERSE is 1 modulo 2^64. */
@@ -106,11 +106,6 @@ static void put_rule(struct vu_walk *w, u64 ip, u64 tag, bool interrupted, u64 r
 	entry_put(leaf, salted, rule);
 }
 
-static u64 mix(u64 sum, u64 word)
-{
-	return (sum ^ sum >> 32 ^ word) * VU_HASH_FACTOR;
-}
-
 static struct vu_cached_row *row_slot(struct vu_walk *w, u64 ip)
 {
 	return &w->cache->rows[ip * VU_HASH_FACTOR >> (64 - VU_CACHE_ROW_BITS)];
@@ -120,13 +115,13 @@ static struct vu_cached_row *row_slot(struct vu_walk *w, u64 ip)
 static u64 copy_row(struct vu_walk *w, u64 key, bool interrupted, u64 rule, union vu_row_words *to,
 		    const union vu_row_words *from)
 {
-	u64 sum = mix(mix(vu_salt(w, VU_SALT_ROWS), key << 1 | interrupted), rule);
+	u64 sum = vu_mix(vu_mix(vu_salt(w, VU_SALT_ROWS), key << 1 | interrupted), rule);
 
 	for (size_t i = 0; i < ARRAY_SIZE(to->word); i++) {
 		u64 word = READ_ONCE(from->word[i]);
 
 		WRITE_ONCE(to->word[i], word);
-		sum = mix(sum, word);
+		sum = vu_mix(sum, word);
 	}
 	return sum;
 }
@@ -152,36 +147,21 @@ static void put(struct vu_walk *w, u64 ip, bool interrupted, u64 rule, const str
 	}
 }
 
-/*
- * The generation changes when an object's code goes, but not when generated
- * code does.  So what is guessed about that is filed under its bytes too.
- */
-static u64 generated_key(struct vu_walk *w, u64 ip)
-{
-	u64 key = ip, word;
-
-	for (u64 at = ip - 8; at != ip + 24; at += 8)
-		if (vu_code_region(w, at) && vu_read(w, at, 8, &word))
-			key = mix(key, word);
-	return key >> (64 - USER_ADDRESS_BITS);
-}
-
 static noinline int find_rule(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule)
 {
-	u64 tag = frame_tag(w, ip, interrupted), guess;
+	u64 tag = frame_tag(w, ip, interrupted);
 	struct vu_row row;
 	int err;
 
 	if (tag > VU_TAG_UNKNOWN && get_rule(w, ip, tag, interrupted, rule))
 		return 0;
 	err = vu_rule_find(w, ip, interrupted, rule, &row);
-	if (err)
+	if (err || !vu_object_holds(w, vu_frame_pc(ip, interrupted)))
 		return err;
-	if (vu_object_holds(w, vu_frame_pc(ip, interrupted)))
-		put(w, ip, interrupted, *rule, &row);
-	else if (get_rule(w, generated_key(w, ip), 0, interrupted, &guess) &&
-		 (guess & VU_RULE_GUESS))
-		*rule = guess;
+	/* An interpreter's frames are ordinary ones, so nothing else would notice it. */
+	if (!VU_HOST_IS_SELF)
+		vu_examine(w);
+	put(w, ip, interrupted, *rule, &row);
 	return 0;
 }
 
@@ -232,6 +212,73 @@ int vu_row_get(struct vu_walk *w, u64 *rule, struct vu_row *row)
 	return err;
 }
 
+/*
+ * The generation changes when an object's code goes, but not when generated
+ * code does.  So what is guessed about that is filed under the bytes that the
+ * guess came from, and how far those reach is filed under the nearest ones.
+ */
+#define NEAR_BEFORE 8UL
+#define NEAR_AFTER 24UL
+#define MAX_REACH 4096
+
+/* A rule that stands for a reach */
+#define REACH(before, after) (VU_RULE_ROW | VU_RULE_GUESS | (before) << 40 | (after) << 16)
+#define REACH_BEFORE(rule) ((u16)((rule) >> 40))
+#define REACH_AFTER(rule) ((u16)((rule) >> 16))
+
+static u64 generated_key(struct vu_walk *w, u64 reach)
+{
+	u64 ip = w->regs.r[VU_RIP], key = vu_mix(ip, reach), end = ip + REACH_AFTER(reach);
+	const struct vu_region *code = NULL;
+
+	for (u64 at = (ip - REACH_BEFORE(reach)) & -8UL; at < end; at += 8) {
+		if (!code || at >= code->end)
+			code = vu_code_region(w, at);
+		if (code && code->end - at >= 8)
+			key = vu_mix(key, vu_load(at, 8));
+	}
+	return key >> (64 - USER_ADDRESS_BITS);
+}
+
+static bool get_generated(struct vu_walk *w, u64 key, u64 *rule)
+{
+	return get_rule(w, key, 0, w->regs.interrupted, rule) && (*rule & VU_RULE_GUESS);
+}
+
+static void put_generated(struct vu_walk *w, u64 rule)
+{
+	u64 before = w->regs.r[VU_RIP] - w->traced_start, after = w->traced_end - w->regs.r[VU_RIP];
+	bool interrupted = w->regs.interrupted;
+
+	if (vu_rule_kind(rule) == VU_KIND_ROW)
+		return;
+	if (vu_rule_kind(rule) == VU_KIND_FRAME) {
+		if (before > MAX_REACH || after > MAX_REACH)
+			return;
+		put_rule(w, generated_key(w, REACH(before, after)) ^ 1, 0, interrupted, rule);
+		rule = REACH(before, after);
+	}
+	put_rule(w, generated_key(w, REACH(NEAR_BEFORE, NEAR_AFTER)), 0, interrupted, rule);
+}
+
+/**
+ * vu_guess_get() - recall what has been guessed about generated code
+ * @w: the walk
+ * @rule: receives the rule for w->regs
+ *
+ * vu_rule_get() does not, because a runtime may have come to know the code.
+ *
+ * Return: false if nothing has been.
+ */
+bool vu_guess_get(struct vu_walk *w, u64 *rule)
+{
+	if (!vu_object_open(w, vu_frame_pc(w->regs.r[VU_RIP], w->regs.interrupted)) ||
+	    !get_generated(w, generated_key(w, REACH(NEAR_BEFORE, NEAR_AFTER)), rule))
+		return false;
+	return vu_rule_kind(*rule) != VU_KIND_ROW ||
+	       get_generated(w, generated_key(w, *rule) ^ 1, rule);
+}
+
 /**
  * vu_guess_put() - remember what has been guessed about the code at w->regs
  * @w: the walk
@@ -245,13 +292,13 @@ void vu_guess_put(struct vu_walk *w, u64 rule, const struct vu_row *row)
 
 	if (!vu_object_open(w, vu_frame_pc(ip, interrupted)))
 		put(w, ip, interrupted, rule | VU_RULE_GUESS, row);
-	else if (rule != VU_RULE_ROW)
-		put_rule(w, generated_key(w, ip), 0, interrupted, rule | VU_RULE_GUESS);
+	else
+		put_generated(w, rule | VU_RULE_GUESS);
 }
 
 static struct vu_memo *memo_slot(struct vu_walk *w, u64 header, enum vu_salt kind, u64 *sum)
 {
-	*sum = mix(vu_salt(w, kind), header + vu_host_tag(w, header));
+	*sum = vu_mix(vu_salt(w, kind), header + vu_host_tag(w, header));
 	return &w->cache->memos[*sum >> (64 - VU_CACHE_MEMO_BITS)];
 }
 
@@ -272,7 +319,7 @@ bool vu_memo_get(struct vu_walk *w, u64 header, enum vu_salt kind, u64 *a, u64 *
 
 	*a = READ_ONCE(memo->word[0]);
 	*b = READ_ONCE(memo->word[1]);
-	return READ_ONCE(memo->check) == mix(mix(sum, *a), *b);
+	return READ_ONCE(memo->check) == vu_mix(vu_mix(sum, *a), *b);
 }
 
 void vu_memo_put(struct vu_walk *w, u64 header, enum vu_salt kind, u64 a, u64 b)
@@ -284,5 +331,5 @@ void vu_memo_put(struct vu_walk *w, u64 header, enum vu_salt kind, u64 a, u64 b)
 		return;
 	WRITE_ONCE(memo->word[0], a);
 	WRITE_ONCE(memo->word[1], b);
-	WRITE_ONCE(memo->check, mix(mix(sum, a), b));
+	WRITE_ONCE(memo->check, vu_mix(vu_mix(sum, a), b));
 }

@@ -31,6 +31,9 @@
 #define VU_CACHE_ROW_BITS 5
 #define VU_CACHE_MEMO_BITS 6
 #define VU_CACHE_INDEXES 4
+#define VU_CACHE_RUNTIMES 8
+#define VU_CACHE_EXAMINED_BITS 6
+#define VU_STATE_WORDS 63
 #define VU_INDEX_BUCKETS 1024
 
 /* Each kind of entry has a salt of its own. */
@@ -41,10 +44,17 @@ enum vu_salt {
 	VU_SALT_EH_FRAME,
 	VU_SALT_SUPPLIED,
 	VU_SALT_INDEX,
+	VU_SALT_RUNTIMES,
 };
 
 /* 2^64 divided by the golden ratio; being odd, it maps no two addresses alike */
 #define VU_HASH_FACTOR 0x9e3779b97f4a7c15UL
+
+/* Add a word to a checksum. */
+static inline u64 vu_mix(u64 sum, u64 word)
+{
+	return (sum ^ sum >> 32 ^ word) * VU_HASH_FACTOR;
+}
 
 /* An address plus its tag has this many bits. */
 #define VU_KEY_BITS 49
@@ -58,6 +68,8 @@ static inline u64 vu_tag(u64 hash)
 
 /* A host that runs without the module defines VU_HOST_SELF. */
 #ifdef VU_HOST_SELF
+#define VU_HOST_IS_SELF true
+
 /**
  * vu_host_tag() - tell an object from any other that has had its address
  * @w: the walk
@@ -77,6 +89,8 @@ static inline bool vu_host_exact(struct vu_walk *w)
 	return *(const bool *)w->host;
 }
 #else
+#define VU_HOST_IS_SELF false
+
 static inline u64 vu_host_tag(struct vu_walk *w __maybe_unused, u64 addr __maybe_unused)
 {
 	return 0;
@@ -119,25 +133,54 @@ struct vu_index {
 };
 
 /**
+ * struct vu_runtimes - what discover.c has found
+ * @found: for each runtime, the address of its ELF header plus its kind
+ * @link: the pointer at which the loader's list will go on
+ * @link_check: its checksum
+ * @examined: the checksums of objects that have been searched for markers
+ */
+struct vu_runtimes {
+	u64 found[VU_CACHE_RUNTIMES];
+	u64 link;
+	u64 link_check;
+	u64 examined[BIT(VU_CACHE_EXAMINED_BITS)];
+};
+
+/* What one runtime keeps */
+struct vu_state {
+	u64 check;
+	u64 word[VU_STATE_WORDS];
+};
+
+/**
  * struct vu_cache - the layout of the VU_CACHE_SIZE bytes
  * @grown: the mask of the table of return addresses, or 0 until it has grown
  * @fill: roughly how many rules it has been given since
  * @fill_salt: the salt under which @fill was counted
+ * @runtimes: in the first page, unless walks of native code have no use for it
  * @returns: rules by return address; see vu_cache_get()
  * @leaves: rules by interrupted instruction
  * @rows: the rows behind VU_RULE_ROW
  * @memos: what the host has said about objects
  * @indexes: for objects whose .eh_frame has no search table
+ * @states: one for each of the runtimes
  */
 struct vu_cache {
 	u32 grown;
 	u32 fill;
 	u64 fill_salt;
+#ifndef VU_HOST_SELF
+	struct vu_runtimes runtimes;
+#endif
 	struct vu_cache_entry returns[BIT(VU_CACHE_MAX_BITS) + VU_CACHE_PROBES];
 	struct vu_cache_entry leaves[BIT(VU_CACHE_LEAF_BITS)];
 	struct vu_cached_row rows[BIT(VU_CACHE_ROW_BITS)];
 	struct vu_memo memos[BIT(VU_CACHE_MEMO_BITS)];
 	struct vu_index indexes[VU_CACHE_INDEXES];
+	struct vu_state states[VU_CACHE_RUNTIMES];
+#ifdef VU_HOST_SELF
+	struct vu_runtimes runtimes;
+#endif
 };
 
 #ifndef VU_HOST_SELF
@@ -220,13 +263,14 @@ static __always_inline bool vu_cache_get(struct vu_cache_view view, u64 ra, u64 
 /* Return the reason why a walk must end at a frame that has @rule, or 0. */
 static inline int vu_rule_allowed(struct vu_walk *w, u64 rule)
 {
-	if (unlikely(vu_rule_needs_guess(rule)) && vu_host_exact(w))
+	if (unlikely(rule & VU_RULE_GUESS) && vu_host_exact(w))
 		return VUNWIND_TRUNCATED_NO_INFO;
 	return 0;
 }
 
 int vu_rule_get(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule);
 int vu_row_get(struct vu_walk *w, u64 *rule, struct vu_row *row);
+bool vu_guess_get(struct vu_walk *w, u64 *rule);
 void vu_guess_put(struct vu_walk *w, u64 rule, const struct vu_row *row);
 bool vu_memo_get(struct vu_walk *w, u64 header, enum vu_salt kind, u64 *a, u64 *b);
 void vu_memo_put(struct vu_walk *w, u64 header, enum vu_salt kind, u64 a, u64 b);

@@ -11,6 +11,7 @@
 
 #define VU_EM_X86_64 62
 #define VU_PT_LOAD 1
+#define VU_PT_DYNAMIC 2
 #define VU_PT_NOTE 4
 #define VU_PT_GNU_EH_FRAME 0x6474e550
 #define VU_PT_GNU_SFRAME 0x6474e554
@@ -21,6 +22,15 @@
 #define VU_SHF_EXECINSTR 4
 #define VU_NT_GNU_BUILD_ID 3
 #define VU_NOTE_GNU 0x554e47 /* "GNU" */
+#define VU_DT_HASH 4
+#define VU_DT_STRTAB 5
+#define VU_DT_SYMTAB 6
+#define VU_DT_DEBUG 21
+#define VU_DT_GNU_HASH 0x6ffffef5
+#define VU_STT_MASK 0xf
+#define VU_STT_TLS 6
+#define VU_AT_PHDR 3
+#define VU_AT_PHENT 4
 
 struct vu_ehdr {
 	u64 ident;
@@ -62,6 +72,15 @@ struct vu_shdr {
 	u32 info;
 	u64 addralign;
 	u64 entsize;
+};
+
+struct vu_sym {
+	u32 name;
+	u8 info;
+	u8 other;
+	u16 shndx;
+	u64 value;
+	u64 size;
 };
 
 /* Load @member of the struct @type at the checked address @addr. */

@@ -142,6 +142,20 @@ static int guess_code(struct vu_walk *w, struct vu_row *row)
 	return from_frame_pointer(w, row) ? 0 : VUNWIND_TRUNCATED_NO_INFO;
 }
 
+static int recall_or_guess(struct vu_walk *w, struct vu_row *row)
+{
+	u64 rule;
+
+	if (!vu_guess_get(w, &rule))
+		return guess_code(w, row);
+	if (vu_rule_kind(rule) == VU_KIND_ROOT)
+		return VU_GUESSED_ROOT;
+	if (vu_rule_kind(rule) != VU_KIND_FRAME)
+		return from_frame_pointer(w, row) ? 0 : VUNWIND_TRUNCATED_NO_INFO;
+	vu_rule_unpack(rule, row);
+	return vu_check_row(w, row) ? 0 : guess_code(w, row);
+}
+
 /* It is a push and a jump in place of a call, or the bottom of a fiber. */
 static int guess_planted(struct vu_walk *w, struct vu_row *row)
 {
@@ -164,12 +178,14 @@ int vu_guess(struct vu_walk *w, u64 rule, struct vu_row *row)
 	const bool refused = w->refused;
 	int err;
 
+	w->traced_start = w->regs.r[VU_RIP];
+	w->traced_end = w->traced_start;
 	if (vu_rule_kind(rule) == VU_KIND_PLANTED)
 		err = guess_planted(w, row);
 	else if (rule & VU_RULE_GUESS)
 		err = from_frame_pointer(w, row) ? 0 : VUNWIND_TRUNCATED_NO_INFO;
 	else
-		err = guess_code(w, row);
+		err = recall_or_guess(w, row);
 	w->refused = refused;
 	return err;
 }

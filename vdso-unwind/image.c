@@ -83,6 +83,7 @@ void vu_image_main(struct vu_slot *slot)
 	w.regs.known = VU_ALL_REGS;
 	w.regs.interrupted = true;
 	w.frames = slot->frames;
+	w.stack_pointers = NULL;
 	w.max_frames = slot->max_frames;
 	w.nr = &slot->nr;
 	slot->verdict = vu_walk(&w);

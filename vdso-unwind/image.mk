@@ -7,6 +7,7 @@ vu-version := 0.1.0
 vu-walker := access.c cache.c cfi.c eh_frame.c eh_frame_hdr.c eh_frame_index.c \
 	     emulate.c expr.c guess.c idiom.c insn.c object.c row.c rule.c \
 	     sections.c sframe.c source.c supplied.c trace.c walk.c
+vu-walker += discover.c export.c runtime.c
 
 vu-image-sources := entry.S image.c $(vu-walker)
 

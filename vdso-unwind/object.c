@@ -101,41 +101,88 @@ int vu_object_open(struct vu_walk *w, u64 pc)
 	return 0;
 }
 
-static bool find_build_id(struct vu_cursor notes, u64 align, struct vu_cursor *id)
+/* Make w->object describe the object whose ELF header is at @header; false if there is none. */
+bool vu_object_open_header(struct vu_walk *w, u64 header)
+{
+	struct vu_cursor c = program_headers(w, header);
+	bool first_load = true;
+	u64 bias = 0;
+
+	for (u64 ph = c.pos; ph < c.end; ph += sizeof(struct vu_phdr)) {
+		if (VU_FIELD(ph, vu_phdr, type) != VU_PT_LOAD)
+			continue;
+		if (first_load)
+			bias = header + VU_FIELD(ph, vu_phdr, offset) -
+			       VU_FIELD(ph, vu_phdr, vaddr);
+		first_load = false;
+		if (VU_FIELD(ph, vu_phdr, flags) & VU_PF_X)
+			return !vu_object_open(w, bias + VU_FIELD(ph, vu_phdr, vaddr)) &&
+			       w->object.header == header;
+	}
+	return false;
+}
+
+static struct vu_cursor open_segment(struct vu_walk *w, const struct vu_object *obj, u64 ph)
+{
+	return vu_cursor(w, obj->bias + VU_FIELD(ph, vu_phdr, vaddr),
+			 VU_FIELD(ph, vu_phdr, filesz));
+}
+
+/* Open a cursor on an object's first segment of @type; it is bad if there is none. */
+struct vu_cursor vu_object_segment(struct vu_walk *w, const struct vu_object *obj, u32 type)
+{
+	struct vu_cursor c = program_headers(w, obj->header);
+
+	for (u64 ph = c.pos; ph < c.end; ph += sizeof(struct vu_phdr))
+		if (VU_FIELD(ph, vu_phdr, type) == type)
+			return open_segment(w, obj, ph);
+	return (struct vu_cursor){ .bad = true };
+}
+
+static bool find_note(struct vu_cursor notes, u64 align, u64 owner, u32 type,
+		      struct vu_cursor *desc)
 {
 	for (int i = 0; i < MAX_NOTES && !notes.bad; i++) {
 		u32 name_size = vu_get(&notes, 4), size = vu_get(&notes, 4),
-		    type = vu_get(&notes, 4);
+		    found = vu_get(&notes, 4);
 		struct vu_cursor name = vu_get_block(&notes, name_size);
 
 		vu_skip(&notes, -notes.pos % align);
-		*id = vu_get_block(&notes, size);
-		if (type == VU_NT_GNU_BUILD_ID && name_size == 4 && vu_get(&name, 4) == VU_NOTE_GNU)
-			return !id->bad && size && size <= VU_MAX_BUILD_ID;
+		*desc = vu_get_block(&notes, size);
+		if (found == type && ((name_size == 4 && vu_get(&name, 4) == owner) ||
+				      (name_size == 8 && vu_get(&name, 8) == owner)))
+			return !desc->bad;
 		vu_skip(&notes, -notes.pos % align);
 	}
 	return false;
 }
 
 /**
- * vu_object_build_id() - find an object's build id in its mapped notes
+ * vu_object_note() - find one of an object's mapped notes
  * @w: the walk
  * @obj: the object
- * @id: receives a cursor on its 1 to VU_MAX_BUILD_ID bytes
+ * @owner: the note's name, of four or eight bytes with its padding, as a number
+ * @type: its type
+ * @desc: receives a cursor on its descriptor
  *
- * Return: false if it has none.
+ * Return: false if there is none.
  */
+bool vu_object_note(struct vu_walk *w, const struct vu_object *obj, u64 owner, u32 type,
+		    struct vu_cursor *desc)
+{
+	struct vu_cursor c = program_headers(w, obj->header);
+
+	for (u64 ph = c.pos; ph < c.end; ph += sizeof(struct vu_phdr))
+		if (VU_FIELD(ph, vu_phdr, type) == VU_PT_NOTE &&
+		    find_note(open_segment(w, obj, ph), VU_FIELD(ph, vu_phdr, align) == 8 ? 8 : 4,
+			      owner, type, desc))
+			return true;
+	return false;
+}
+
+/* Open @id on the 1 to VU_MAX_BUILD_ID bytes of an object's build id; false if it has none. */
 bool vu_object_build_id(struct vu_walk *w, const struct vu_object *obj, struct vu_cursor *id)
 {
-	struct vu_cursor c = program_headers(w, obj->header), notes;
-
-	for (u64 ph = c.pos; ph < c.end; ph += sizeof(struct vu_phdr)) {
-		if (VU_FIELD(ph, vu_phdr, type) != VU_PT_NOTE)
-			continue;
-		notes = vu_cursor(w, obj->bias + VU_FIELD(ph, vu_phdr, vaddr),
-				  VU_FIELD(ph, vu_phdr, filesz));
-		if (find_build_id(notes, VU_FIELD(ph, vu_phdr, align) == 8 ? 8 : 4, id))
-			return true;
-	}
-	return false;
+	return vu_object_note(w, obj, VU_NOTE_GNU, VU_NT_GNU_BUILD_ID, id) &&
+	       id->end - id->pos - 1 < VU_MAX_BUILD_ID;
 }

@@ -6,6 +6,10 @@
 #include "access.h"
 
 int vu_object_open(struct vu_walk *w, u64 pc);
+bool vu_object_open_header(struct vu_walk *w, u64 header);
+struct vu_cursor vu_object_segment(struct vu_walk *w, const struct vu_object *obj, u32 type);
+bool vu_object_note(struct vu_walk *w, const struct vu_object *obj, u64 owner, u32 type,
+		    struct vu_cursor *desc);
 bool vu_object_build_id(struct vu_walk *w, const struct vu_object *obj, struct vu_cursor *id);
 int vu_find_eh_frame(struct vu_walk *w, const struct vu_object *obj, u64 *addr, u64 *size);
 

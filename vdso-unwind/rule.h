@@ -44,11 +44,6 @@ static inline enum vu_rule_kind vu_rule_kind(u64 rule)
 	return rule >> 3 & 7;
 }
 
-static inline bool vu_rule_needs_guess(u64 rule)
-{
-	return (rule & VU_RULE_GUESS) || vu_rule_kind(rule) >= VU_KIND_NO_INFO;
-}
-
 static inline u64 vu_rule_offset(u64 rule)
 {
 	return rule >> VU_RULE_OFFSET_SHIFT;

@@ -246,6 +246,10 @@ static bool advance(struct trace *t)
 
 	if (!vu_insn_decode(w, t->at.pc, &insn) || is_above_entry(t))
 		return false;
+	if (t->at.pc < w->traced_start)
+		w->traced_start = t->at.pc;
+	if (insn.next > w->traced_end)
+		w->traced_end = insn.next;
 	if (has_arrived(t, &insn)) {
 		arrive(t);
 		return false;

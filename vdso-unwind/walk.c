@@ -7,9 +7,8 @@
  * passed are stepped again with every register.  No frame is stepped more than
  * twice, and neither pass parses anything once the cache is warm.
  */
-#include "access.h"
-#include "cache.h"
 #include "guess.h"
+#include "runtime.h"
 #include "source.h"
 
 /* Signal stacks and fibers make the stack pointer jump down, but not this often. */
@@ -68,6 +67,8 @@ static __always_inline bool advance(struct vu_walk *w, struct runner *r)
 	if (ra_at < r->sp || ra_at > r->last_word)
 		return false;
 
+	if (vu_stack_pointers(w))
+		w->stack_pointers[r->out - w->frames] = r->sp;
 	*r->out++ = r->ip;
 	if (vu_rule_rbp_words(r->rule)) {
 		r->saver = vu_rule_turn(r->rule);
@@ -198,7 +199,7 @@ static __always_inline bool run(struct vu_walk *w, struct runner *r, u64 tag)
 	u64 turned;
 
 	for (; r->out < full; is_return = true) {
-		if ((!is_return || dash(r, view, full)) && !advance(w, r))
+		if ((!is_return || vu_stack_pointers(w) || dash(r, view, full)) && !advance(w, r))
 			break;
 		if (!vu_cache_get(view, r->ip, &turned))
 			return false;
@@ -250,6 +251,13 @@ static noinline int step(struct vu_walk *w, u64 rule)
 	if (vu_rule_kind(rule) == VU_KIND_FRAME || vu_rule_kind(rule) == VU_KIND_ROW) {
 		w->guessed |= rule & VU_RULE_GUESS;
 	} else if (!vu_sigreturn_row(w, &row)) {
+		err = vu_runtime_step(w, rule);
+		if (err != VU_NOT_MINE) {
+			w->vouched = w->regs.r[VU_RIP];
+			return err;
+		}
+		if (vu_host_exact(w))
+			return VUNWIND_TRUNCATED_NO_INFO;
 		err = vu_guess(w, rule, &row);
 		if (err)
 			return err;
@@ -271,24 +279,12 @@ static int catch_up(struct vu_walk *w, u32 count, const struct runner *r)
 		int err = get_rule(w, &rule) ?: step(w, rule);
 
 		if (err)
-			return err == VU_GUESSED_ROOT ? VUNWIND_TRUNCATED_BAD_STACK : err;
+			return err < 0 ? VUNWIND_TRUNCATED_BAD_STACK : err;
 	}
 	/* A guess that has left the cache can come out otherwise the second time. */
 	if (w->regs.r[VU_RIP] != r->ip || w->regs.r[VU_RSP] != r->sp)
 		return VUNWIND_TRUNCATED_BAD_STACK;
 	return 0;
-}
-
-static bool record(struct vu_walk *w, u64 ip)
-{
-	u32 nr = *w->nr;
-
-	if (nr >= w->max_frames)
-		return false;
-	w->frames[nr] = ip;
-	barrier();
-	WRITE_ONCE(*w->nr, nr + 1);
-	return true;
 }
 
 /*
@@ -301,7 +297,7 @@ static noinline int leave_probe(struct vu_walk *w)
 	u64 ip = w->regs.r[VU_RIP], at = w->regs.r[VU_RSP] - 8;
 	int tries = w->regs.interrupted ? 1 + PROBE_PUSHES : 1;
 
-	if (w->regs.interrupted && !record(w, ip))
+	if (w->regs.interrupted && vu_record(w, ip, w->regs.r[VU_RSP]))
 		return VUNWIND_TRUNCATED_DEPTH;
 	if (ip - vu_probe_page(w, ip) >= PROBE_SIZE)
 		return VUNWIND_TRUNCATED_NO_INFO;
@@ -347,13 +343,12 @@ static int walk_frames(struct vu_walk *w)
 				return err;
 			continue;
 		}
-		if (!err && w->guessed && r.rule == VU_RULE_PLANTED)
+		if (!err && w->guessed && r.rule == VU_RULE_PLANTED && r.ip != w->vouched)
 			return VUNWIND_TRUNCATED_BAD_ADDRESS;
 		/* A return address that is not code is no frame; the sampled one is a fact. */
 		if (err == VUNWIND_TRUNCATED_BAD_ADDRESS && *w->nr)
 			return !r.ip && vu_may_end_fiber(w, r.sp) ? VU_GUESSED_ROOT : err;
-		if (!record(w, r.ip))
-			return VUNWIND_TRUNCATED_DEPTH;
+		err = vu_record(w, r.ip, r.sp) ?: err;
 		if (err || is_root(w, &r))
 			return err;
 
@@ -374,6 +369,8 @@ void vu_walk_init(struct vu_walk *w)
 	w->fuel = VU_WALK_FUEL;
 	w->refused = false;
 	w->guessed = false;
+	w->listed = false;
+	w->vouched = 0;
 	w->next_recent = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(w->recent); i++)
 		w->recent[i].end = 0;
@@ -395,8 +392,8 @@ enum vunwind_verdict vu_walk(struct vu_walk *w)
 	vu_walk_init(w);
 	WRITE_ONCE(*w->nr, 0);
 	end = walk_frames(w);
-	if (!end || end == VU_GUESSED_ROOT)
-		return end || w->guessed ? VUNWIND_GUESSED : VUNWIND_COMPLETE;
+	if (end <= 0)
+		return end == VU_GUESSED_ROOT || w->guessed ? VUNWIND_GUESSED : VUNWIND_COMPLETE;
 	if (w->refused && end < VUNWIND_TRUNCATED_UNSAFE_MEMORY)
 		return VUNWIND_TRUNCATED_UNSAFE_MEMORY;
 	return end;

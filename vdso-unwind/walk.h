@@ -59,12 +59,17 @@ struct vu_object {
  * @start_stack: the process's first stack pointer, or 0
  * @regs: where to start
  * @frames: room for @max_frames addresses
+ * @stack_pointers: room for the %rsp of each of them, or NULL, which is faster
  * @max_frames: at least 1
  * @nr: where to keep the number of frames found so far
  * @fuel: what is left of VU_WALK_FUEL
  * @refused: a read was refused because it might have had side effects
  * @guessed: a heuristic has been used
+ * @listed: the loader's list has been looked at
  * @next_recent: the member of @recent to replace next
+ * @vouched: the last instruction pointer that a runtime stepped to
+ * @traced_start: the start of the code that the analysis of this frame has followed
+ * @traced_end: its end
  * @recent: regions that were used lately
  * @object: the object that was used last
  */
@@ -75,13 +80,18 @@ struct vu_walk {
 	u64 start_stack;
 	struct vu_regs regs;
 	u64 *frames;
+	u64 *stack_pointers;
 	u32 max_frames;
 	u32 *nr;
 
 	s32 fuel;
 	bool refused;
 	bool guessed;
+	bool listed;
 	u8 next_recent;
+	u64 vouched;
+	u64 traced_start;
+	u64 traced_end;
 	struct vu_region recent[4];
 	struct vu_object object;
 };

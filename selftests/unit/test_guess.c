@@ -150,6 +150,27 @@ TEST(generated_code_that_is_rewritten_is_guessed_again)
 	assert_chain(fake_walk(at), VUNWIND_GUESSED, at, FROM_OTHER);
 }
 
+TEST(generated_code_that_differs_only_far_away_is_guessed_again)
+{
+	static u8 code[256];
+	const u64 at = 0x10000;
+	u64 cold;
+
+	set_up(B(""), 3);
+	host_map(at, sizeof(code), VU_REGION_READ | VU_REGION_EXEC, code);
+	memset(code, 0x90, sizeof(code));
+	memcpy(code + 200, ADD_24 "\xc3", 6);
+	fake.regs[VU_RIP] = at;
+	host_walk(fake.regs, &fake.chain);
+	cold = host.loads;
+	host_walk(fake.regs, &fake.chain);
+	assert_chain(&fake.chain, VUNWIND_GUESSED, at, FROM_CODE);
+	ck_assert_uint_lt(host.loads - cold, cold / 2);
+
+	memcpy(code + 200, "\x5b\xc3", 3);
+	assert_chain(fake_walk(at), VUNWIND_GUESSED, at, FROM_OTHER);
+}
+
 TEST(child_of_clone_is_a_root_and_its_parent_is_not)
 {
 	/* syscall; test %eax, %eax; jnz 1f; xor %ebp, %ebp; call *%rax; hlt; 1: ret */
