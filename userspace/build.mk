@@ -5,7 +5,7 @@ vu-lib-objects := $(patsubst %.c,$(B)/obj/%.o,$(wildcard userspace/lib/*.c))
 vu-remote-objects := $(patsubst %.c,$(B)/obj/remote/%.o,$(vu-walker))
 vu-cmd-objects := $(patsubst %.c,$(B)/obj/%.o,$(wildcard userspace/cmd/*.c userspace/report/*.c))
 vu-lib-libs := -ldw -lelf -llzma -ltracefs -pthread
-vu-cmd-libs := -liberty -lzstd
+vu-cmd-libs := -liberty -lzstd -lz
 vu-tracefs-cflags := $(shell pkg-config --cflags libtracefs 2>/dev/null)
 vu-soname := libvunwind.so.0
 

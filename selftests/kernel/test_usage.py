@@ -24,6 +24,8 @@ MISTAKES = [
     ("record -p 1 -a true", "choose one"),
     ("record -o - true", "name a file"),
     ("arm -o file true", "vunwind record"),
+    ("doctor now", "no argument"),
+    ("help nothing", "unknown command 'nothing'"),
     ("prime", "give files or -p"),
     ("stack", "give one pid"),
     ("stack self", "bad pid"),
@@ -52,7 +54,10 @@ def test_each_command_has_help():
     commands = re.findall(r"(?m)^  (\w+)  ", vunwind("--help").stdout)
     assert len(commands) >= 4
     for command in commands:
-        assert vunwind(f"{command} --help").stdout.startswith(f"usage: vunwind {command} ")
+        text = vunwind(f"{command} --help").stdout
+        assert re.match(rf"usage: vunwind {command}\s", text)
+        assert re.search(rf"(?m)^  (\S.* )?vunwind {command}\b", text), "it has no example"
+        assert vunwind(f"help {command}").stdout == text
 
 
 def test_help_and_the_manual_have_the_same_options():

@@ -17,6 +17,7 @@
 
 /* Each gets the whole command line, with optind at its first argument. */
 int cmd_arm(int argc, char **argv);
+int cmd_doctor(int argc, char **argv);
 int cmd_prime(int argc, char **argv);
 int cmd_record(int argc, char **argv);
 int cmd_stack(int argc, char **argv);
@@ -27,6 +28,12 @@ __printf(1, 2) void say(const char *format, ...);
 __printf(1, 2) __noreturn void usage_error(const char *format, ...);
 __noreturn void exit_with_help(const char *help);
 int library_error(void);
+bool use_color(FILE *stream);
+
+/* module.c */
+bool module_is_loaded(void);
+bool module_is_installed(void);
+void load_module(void);
 
 /* options.c */
 struct pid_list {

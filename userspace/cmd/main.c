@@ -15,14 +15,23 @@ static const struct {
 	{ "stack", cmd_stack, "print the stack of every thread of a process" },
 	{ "arm", cmd_arm, "take samples for BPF programs, without writing a file" },
 	{ "prime", cmd_prime, "get unwind data ready for perf and other consumers" },
+	{ "doctor", cmd_doctor, "check that recording works here, and say what to do if not" },
 };
 
 static void print_help(void)
 {
-	puts("usage: vunwind COMMAND [ARGUMENT...]\n");
+	puts("usage: vunwind COMMAND [ARGUMENT...]\n"
+	     "\n"
+	     "Profile programs with complete call stacks, without frame pointers.\n");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		printf("  %-8s %s\n", commands[i].name, commands[i].purpose);
-	puts("\n'vunwind COMMAND --help' describes one; 'vunwind --version' gives the version.");
+	puts("\n"
+	     "  -h, --help      this text; after a command, that command's\n"
+	     "      --version   print the version\n"
+	     "\n"
+	     "  vunwind doctor\n"
+	     "  vunwind record -- python3 job.py\n"
+	     "  vunwind help record");
 }
 
 static void warn(const char *message)
@@ -34,6 +43,10 @@ static int run(int argc, char **argv)
 {
 	if (argc < 2)
 		usage_error("no command: try 'vunwind --help'");
+	if (argc == 3 && !strcmp(argv[1], "help")) {
+		argv[1] = argv[2];
+		argv[2] = "--help";
+	}
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
 		print_help();
 		return 0;

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <wchar.h>
 #include <wctype.h>
 
@@ -23,6 +24,15 @@ void put_escaped(const char *text, FILE *stream)
 			len = 1;
 		}
 	}
+}
+
+/* Only on a terminal, and not if NO_COLOR has a value. */
+bool use_color(FILE *stream)
+{
+	const char *no_color = getenv("NO_COLOR"), *term = getenv("TERM");
+
+	return !(no_color && *no_color) && term && strcmp(term, "dumb") != 0 &&
+	       isatty(fileno(stream));
 }
 
 static __printf(1, 0) void vsay(const char *format, va_list args)

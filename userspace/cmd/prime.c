@@ -61,6 +61,7 @@ int cmd_prime(int argc, char **argv)
 	if (optind == argc && !pids.nr)
 		usage_error("nothing to prime: give files or -p PID");
 
+	load_module();
 	status = vunwind_open(&vu) ? library_error() : prime(vu, argv + optind, &pids);
 	vunwind_close(vu);
 	free(pids.pids);

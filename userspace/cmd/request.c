@@ -141,6 +141,7 @@ int run_request(int argc, char **argv, u64 flags, const char *help)
 	args.request.command = optind < argc ? argv + optind : NULL;
 	choose_target(&args);
 
+	load_module();
 	status = supervise(&args.request);
 	free(args.events);
 	free(args.pids.pids);

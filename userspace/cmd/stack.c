@@ -15,7 +15,8 @@ static const char help[] =
 	"\n"
 	"      --max-stack N   the most frames for a thread (1024, at most 8000)\n"
 	"\n"
-	"  vunwind stack 1234 | c++filt\n";
+	"  vunwind stack 1234\n"
+	"  vunwind stack --max-stack 20 1234 | c++filt\n";
 
 enum { OPT_MAX_STACK = UCHAR_MAX + 1 };
 
@@ -103,6 +104,7 @@ int cmd_stack(int argc, char **argv)
 		usage_error("give one pid, after any options: vunwind stack [--max-stack N] PID");
 	pid = parse_number("pid", argv[optind], INT_MAX);
 
+	load_module();
 	if (vunwind_open(&vu) || vunwind_process_open(&process, vu, pid))
 		status = library_error();
 	else

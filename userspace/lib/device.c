@@ -29,7 +29,8 @@ static int open_failed(int errnum)
 	if (!access("/sys/module/vunwind", F_OK))
 		return vu_fail(ENODEV, "the module is loaded, but %s is missing: %s",
 			       VUNWIND_DEVICE, "in a container, pass the device in");
-	return vu_fail(ENODEV, "the vunwind module is not loaded: run 'insmod vunwind.ko' as root");
+	return vu_fail(ENODEV, "the vunwind module is not loaded: %s",
+		       "as root, run 'modprobe vunwind' or 'insmod vunwind.ko'");
 }
 
 int vunwind_open(struct vunwind **vu)

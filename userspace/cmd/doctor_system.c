@@ -1,0 +1,333 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What vunwind doctor can tell by reading /proc, /sys and /boot. */
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <limits.h>
+#include <linux/capability.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "doctor.h"
+
+#define SECURE_BOOT "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+#define RELOAD "as root: rmmod vunwind; modprobe vunwind"
+
+/* The options that module/compat.h insists on, and what to choose to get each */
+static const struct {
+	const char *name;
+	const char *choose;
+} needs[] = {
+	{ "CONFIG_X86_64", "CONFIG_64BIT" },
+	{ "CONFIG_PERF_EVENTS", "CONFIG_PERF_EVENTS" },
+	{ "CONFIG_PROC_FS", "CONFIG_PROC_FS" },
+	{ "CONFIG_MODULES", "CONFIG_MODULES" },
+	{ "CONFIG_DYNAMIC_FTRACE_WITH_REGS", "CONFIG_FUNCTION_TRACER and CONFIG_DYNAMIC_FTRACE" },
+	{ "CONFIG_USER_RETURN_NOTIFIER", "CONFIG_KVM" },
+	{ "CONFIG_PREEMPT_NOTIFIERS", "CONFIG_KVM" },
+	{ "CONFIG_MMU_NOTIFIER", "CONFIG_KVM" },
+};
+
+/* Read the start of a file as a string, which is empty on failure.  Return its length. */
+static size_t read_start(const char *path, char *text, size_t size)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t len = fd < 0 ? 0 : read(fd, text, size - 1);
+
+	if (fd >= 0)
+		close(fd);
+	if (len < 0)
+		len = 0;
+	text[len] = '\0';
+	return len;
+}
+
+static long read_number(const char *path, long fallback)
+{
+	char text[32];
+
+	return read_start(path, text, sizeof(text)) ? strtol(text, NULL, 10) : fallback;
+}
+
+static const char *kernel_release(void)
+{
+	static struct utsname system;
+
+	uname(&system);
+	return system.release;
+}
+
+static void check_release(void)
+{
+	const char *release = kernel_release();
+
+	if (!strncmp(release, "6.1.", 4) || !strncmp(release, "6.12.", 5)) {
+		finding(GRADE_OK, "kernel", "Linux %s", release);
+		return;
+	}
+	finding(GRADE_NOTE, "kernel", "Linux %s has not been tested", release);
+	remedy("if the module does not build or load, use Linux 6.1 or 6.12");
+}
+
+/* zlib also reads files that are not compressed. */
+static gzFile open_config(char *path, size_t size)
+{
+	gzFile file;
+
+	snprintf(path, size, "/proc/config.gz");
+	file = gzopen(path, "re");
+	if (file)
+		return file;
+	snprintf(path, size, "/boot/config-%s", kernel_release());
+	file = gzopen(path, "re");
+	if (file)
+		return file;
+	snprintf(path, size, "/lib/modules/%s/build/.config", kernel_release());
+	return gzopen(path, "re");
+}
+
+static void check_config(void)
+{
+	bool has[ARRAY_SIZE(needs)] = {}, has_all = true;
+	char path[PATH_MAX], line[512];
+	gzFile file;
+
+	if (module_is_loaded()) {
+		finding(GRADE_OK, "config", "sufficient, since the module is loaded");
+		return;
+	}
+	file = open_config(path, sizeof(path));
+	if (!file) {
+		finding(GRADE_NOTE, "config", "not found in /proc, /boot or the kernel's headers");
+		remedy("build the module, which names any option that is missing");
+		return;
+	}
+	while (gzgets(file, line, sizeof(line))) {
+		char *value = strstr(line, "=y");
+
+		if (!value)
+			continue;
+		*value = '\0';
+		for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
+			has[i] |= !strcmp(line, needs[i].name);
+	}
+	gzclose(file);
+
+	for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
+		if (has[i])
+			continue;
+		finding(GRADE_FAIL, "config", "%s lacks %s", path, needs[i].name);
+		remedy("use a kernel that is built with %s", needs[i].choose);
+		has_all = false;
+	}
+	if (has_all)
+		finding(GRADE_OK, "config", "%s has all that the module needs", path);
+}
+
+static void check_fred(void)
+{
+	FILE *file = fopen("/proc/cpuinfo", "re");
+	char *line = NULL;
+	size_t size = 0;
+
+	if (!file)
+		return;
+	while (getline(&line, &size, file) > 0) {
+		if (strncmp(line, "flags", 5) != 0)
+			continue;
+		if (strstr(line, " fred ") || strstr(line, " fred\n")) {
+			finding(GRADE_FAIL, "processor", "the module does not support FRED");
+			remedy("boot with fred=off");
+		}
+		break;
+	}
+	free(line);
+	fclose(file);
+}
+
+void check_kernel(void)
+{
+	check_release();
+	check_config();
+	check_fred();
+	if (!read_number("/proc/sys/kernel/ftrace_enabled", 1)) {
+		finding(GRADE_FAIL, "ftrace", "it is turned off");
+		remedy("as root: sysctl kernel.ftrace_enabled=1");
+	}
+}
+
+/* Return true if lockdown keeps unsigned modules out. */
+static bool check_lockdown(void)
+{
+	char modes[128];
+
+	if (!read_start("/sys/kernel/security/lockdown", modes, sizeof(modes))) {
+		finding(GRADE_OK, "lockdown", "none is shown in /sys/kernel/security");
+		return false;
+	}
+	if (strstr(modes, "[confidentiality]")) {
+		finding(GRADE_NOTE, "lockdown",
+			"confidentiality: tracepoints, kprobes and kernel registers are refused");
+		remedy("to have those, boot with lockdown=integrity");
+		return true;
+	}
+	finding(GRADE_OK, "lockdown", "%s", strstr(modes, "[integrity]") ? "integrity" : "none");
+	return strstr(modes, "[integrity]");
+}
+
+static bool check_secure_boot(void)
+{
+	char variable[8]; /* four bytes of attributes, then the value */
+	bool known = read_start(SECURE_BOOT, variable, sizeof(variable)) == 5;
+	bool on = known && variable[4];
+	const char *state = on ? "on" : "off";
+
+	if (!known)
+		state = access("/sys/firmware/efi", F_OK) ? "off: no EFI" : "not shown by efivarfs";
+	finding(GRADE_OK, "secure boot", "%s", state);
+	return on;
+}
+
+void check_signing(void)
+{
+	bool locked = check_lockdown(), secure = check_secure_boot();
+	char enforce[4];
+
+	if (module_is_loaded())
+		return;
+	read_start("/sys/module/module/parameters/sig_enforce", enforce, sizeof(enforce));
+	if (locked || secure || *enforce == 'Y') {
+		finding(GRADE_NOTE, "signature", "the module must be signed with an enrolled key");
+		remedy("for DKMS's key, as root: mokutil --import /var/lib/dkms/mok.pub; reboot");
+	}
+}
+
+static void explain_unloaded(void)
+{
+	char headers[PATH_MAX];
+
+	snprintf(headers, sizeof(headers), "/lib/modules/%s/build/Makefile", kernel_release());
+	if (read_number("/proc/sys/kernel/modules_disabled", 0)) {
+		finding(GRADE_FAIL, "module", "not loaded, and kernel.modules_disabled is set");
+		remedy("name vunwind in /etc/modules-load.d/vunwind.conf, and reboot");
+	} else if (!module_is_installed()) {
+		finding(GRADE_FAIL, "module", "not loaded, and not installed for this kernel");
+		if (access(headers, F_OK))
+			remedy("install the kernel's headers: linux-headers-%s", kernel_release());
+		remedy("install vunwind-dkms; or in the source: make; sudo make modules_install");
+	} else if (geteuid()) {
+		finding(GRADE_FAIL, "module", "installed, but not loaded");
+		remedy("as root: modprobe vunwind");
+	} else {
+		finding(GRADE_FAIL, "module", "installed, but modprobe did not load it");
+		remedy("see dmesg, and look for 'blacklist vunwind' in /etc/modprobe.d");
+	}
+}
+
+static void explain_device(int err)
+{
+	struct group *group = NULL;
+	struct stat st;
+
+	if (err == -EACCES && !stat(VUNWIND_DEVICE, &st) && st.st_gid && (st.st_mode & 0020))
+		group = getgrgid(st.st_gid);
+	if (!group) {
+		finding(GRADE_FAIL, "device", "%s", vunwind_error());
+		return;
+	}
+	finding(GRADE_FAIL, "device", "%s is for the group %s", VUNWIND_DEVICE, group->gr_name);
+	remedy("run as root; or: sudo usermod -aG %s $USER, and log in again", group->gr_name);
+}
+
+/* Return true, with @vu open, if a recording is worth trying. */
+bool check_module(struct vunwind **vu)
+{
+	struct vunwind_stats stats = { .size = sizeof(stats) };
+	int err = vunwind_open(vu);
+	char version[64];
+
+	if (err && !module_is_loaded()) {
+		explain_unloaded();
+		return false;
+	}
+	read_start("/sys/module/vunwind/version", version, sizeof(version));
+	version[strcspn(version, "\n")] = '\0';
+	if (*version && strcmp(version, vunwind_version()) != 0) {
+		finding(GRADE_NOTE, "module", "version %s is loaded, and this command is %s",
+			version, vunwind_version());
+		remedy("install the same version of both; then, " RELOAD);
+	} else {
+		finding(GRADE_OK, "module", "version %s is loaded", *version ? version : "unknown");
+	}
+	if (err || vunwind_get_stats(*vu, &stats)) {
+		explain_device(err);
+		return false;
+	}
+	if (stats.version >= VUNWIND_UAPI_VERSION) {
+		finding(GRADE_OK, "device", "%s has ABI version %u", VUNWIND_DEVICE, stats.version);
+	} else {
+		finding(GRADE_NOTE, "device", "%s has ABI version %u, and this command expects %u",
+			VUNWIND_DEVICE, stats.version, VUNWIND_UAPI_VERSION);
+		remedy("install a newer module; then, " RELOAD);
+	}
+	return true;
+}
+
+static bool has_capability(int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
+
+	return !syscall(SYS_capget, &header, sets) &&
+	       (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
+}
+
+static void check_paranoia(void)
+{
+	long level = read_number("/proc/sys/kernel/perf_event_paranoid", 2);
+
+	if (level <= 0 || has_capability(CAP_SYS_ADMIN) ||
+	    (level <= 2 && has_capability(CAP_PERFMON))) {
+		finding(GRADE_OK, "perf events", "you may sample the kernel and whole CPUs");
+		return;
+	}
+	if (level > 2) {
+		/* Only distributions' kernels give levels above 2 a meaning. */
+		finding(GRADE_NOTE, "perf events",
+			"kernel.perf_event_paranoid is %ld, which on Debian admits only root", level);
+	} else {
+		finding(GRADE_NOTE, "perf events", "kernel.perf_event_paranoid is %ld: %s", level,
+			level == 2 ? "no kernel frames, and no -a" : "no -a");
+	}
+	remedy("run as root; or: sudo sysctl kernel.perf_event_paranoid=%d", level > 1);
+}
+
+static void check_yama(void)
+{
+	long scope = read_number("/proc/sys/kernel/yama/ptrace_scope", 0);
+
+	if (scope >= 3) {
+		finding(GRADE_FAIL, "ptrace", "kernel.yama.ptrace_scope is 3, which admits nobody");
+		remedy("lower it in /etc/sysctl.d, and reboot");
+	} else if (has_capability(CAP_SYS_PTRACE)) {
+		finding(GRADE_OK, "ptrace", "you may walk any process");
+	} else if (!scope) {
+		finding(GRADE_OK, "ptrace", "you may walk your own processes");
+	} else {
+		finding(scope == 1 ? GRADE_NOTE : GRADE_FAIL, "ptrace",
+			"kernel.yama.ptrace_scope is %ld: %s", scope,
+			scope == 1 ? "only commands that vunwind starts, and no -p" : "only root");
+		remedy("run as root; or: sudo sysctl kernel.yama.ptrace_scope=0");
+	}
+}
+
+void check_permissions(void)
+{
+	check_paranoia();
+	check_yama();
+}

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0
+/* An installed module is loaded when root first needs it, and not at every boot. */
+#include <limits.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cmd.h"
+
+bool module_is_loaded(void)
+{
+	return !access("/sys/module/vunwind", F_OK);
+}
+
+/* Would modprobe find it for the running kernel? */
+bool module_is_installed(void)
+{
+	char path[PATH_MAX], *line = NULL;
+	struct utsname system;
+	bool found = false;
+	size_t size = 0;
+	FILE *list;
+
+	uname(&system);
+	snprintf(path, sizeof(path), "/lib/modules/%s/modules.dep", system.release);
+	list = fopen(path, "re");
+	if (!list)
+		return false;
+	while (!found && getline(&line, &size, list) > 0) {
+		line[strcspn(line, ":")] = '\0';
+		found = !strncmp(basename(line), "vunwind.ko", strlen("vunwind.ko"));
+	}
+	free(line);
+	fclose(list);
+	return found;
+}
+
+/* If this fails, modprobe says why, and opening the device then names the remedy. */
+void load_module(void)
+{
+	char *argv[] = { "/sbin/modprobe", "--use-blacklist", "vunwind", NULL };
+	char *envp[] = { "PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL };
+	pid_t pid;
+
+	if (geteuid() || module_is_loaded() || !module_is_installed() ||
+	    posix_spawn(&pid, argv[0], NULL, NULL, argv, envp))
+		return;
+	waitpid(pid, NULL, 0);
+	if (module_is_loaded())
+		say("loaded the vunwind module; 'rmmod vunwind' unloads it");
+}
