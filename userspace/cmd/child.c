@@ -60,7 +60,7 @@ char *find_executable(const char *name)
  * Call this before changing any signal or limit, so that the command gets them
  * as we did.  Returns 0 or an exit status.
  */
-int child_prepare(struct child *child, char **argv)
+int child_prepare(struct child *child, char **argv, bool keep_off_stdout)
 {
 	/* If SIGCHLD is ignored, there is no exit status to wait for. */
 	sighandler_t inherited = signal(SIGCHLD, SIG_DFL);
@@ -75,6 +75,8 @@ int child_prepare(struct child *child, char **argv)
 	if (!pid) {
 		signal(SIGCHLD, inherited);
 		close(ends[0]);
+		if (keep_off_stdout && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+			close(STDOUT_FILENO);
 		run_when_told(ends[1], argv);
 	}
 	close(ends[1]);

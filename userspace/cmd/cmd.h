@@ -64,7 +64,7 @@ struct child {
 };
 
 char *find_executable(const char *name);
-int child_prepare(struct child *child, char **argv);
+int child_prepare(struct child *child, char **argv, bool keep_off_stdout);
 int child_release(struct child *child);
 void child_abandon(struct child *child);
 void child_signal(const struct child *child, int signo);
@@ -90,15 +90,34 @@ void child_reap(struct child *child);
  * @command: the command to run, or NULL
  * @has_target: @opts says what to record; otherwise it is @command
  * @duration_ns: when to stop, or 0
+ * @switch_ns: how often to start a new file, or 0
+ * @streams: the recording goes to standard output
  */
 struct request {
 	struct vunwind_record_opts opts;
 	char **command;
 	bool has_target;
 	u64 duration_ns;
+	u64 switch_ns;
+	bool streams;
 };
 
 int run_request(int argc, char **argv, u64 flags, const char *help);
+
+/* status.c */
+/**
+ * struct status_line - the live line of a recording
+ * @shown: it is on the screen
+ * @row: the terminal's last row then, or 0 if that is not known
+ */
+struct status_line {
+	bool shown;
+	int row;
+};
+
+bool status_is_possible(void);
+void status_show(struct status_line *line, struct vunwind_recorder *rec, u64 seconds);
+void status_hide(struct status_line *line);
 
 /* supervise.c */
 int supervise(const struct request *request);

@@ -3,10 +3,15 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "cmd.h"
 
-enum { OPT_DURATION = UCHAR_MAX + 1, OPT_MAX_STACK, OPT_OFF_CPU };
+enum { OPT_DURATION = UCHAR_MAX + 1, OPT_MAX_STACK, OPT_OFF_CPU, OPT_SWITCH_OUTPUT };
+
+/* A switch reads /proc for every process, which must not be all that we do. */
+#define MIN_SWITCH_NS 100000000
 
 static const struct option options[] = {
 	{ "all-cpus", no_argument, NULL, 'a' },
@@ -23,6 +28,7 @@ static const struct option options[] = {
 	{ "off-cpu", no_argument, NULL, OPT_OFF_CPU },
 	{ "output", required_argument, NULL, 'o' },
 	{ "pid", required_argument, NULL, 'p' },
+	{ "switch-output", required_argument, NULL, OPT_SWITCH_OUTPUT },
 	{ "tid", required_argument, NULL, 't' },
 	{},
 };
@@ -70,8 +76,7 @@ static void take_option(struct arguments *args, int option)
 		opts->ring_pages = parse_pages(optarg);
 		break;
 	case 'o':
-		if (!strcmp(optarg, "-"))
-			usage_error("cannot write to standard output: name a file");
+		args->request.streams = !strcmp(optarg, "-");
 		opts->path = optarg;
 		break;
 	case 'p':
@@ -86,10 +91,29 @@ static void take_option(struct arguments *args, int option)
 	case OPT_OFF_CPU:
 		opts->flags |= VUNWIND_RECORD_OFF_CPU;
 		break;
+	case OPT_SWITCH_OUTPUT:
+		args->request.switch_ns = parse_duration(optarg);
+		if (args->request.switch_ns < MIN_SWITCH_NS)
+			usage_error("cannot switch files every %s: use 100ms or more", optarg);
+		opts->flags |= VUNWIND_RECORD_SWITCH;
+		break;
 	case OPT_MAX_STACK:
 		opts->max_frames = parse_number("depth", optarg, VUNWIND_MAX_FRAMES);
 		break;
 	}
+}
+
+static void check_stream(const struct request *request)
+{
+	struct stat out, err;
+
+	if (request->switch_ns)
+		usage_error("--switch-output needs files: give -o a name");
+	if (fstat(STDOUT_FILENO, &out) || isatty(STDOUT_FILENO))
+		usage_error("-o - writes binary data: send standard output to a pipe or a file");
+	if (!S_ISCHR(out.st_mode) && !fstat(STDERR_FILENO, &err) && out.st_dev == err.st_dev &&
+	    out.st_ino == err.st_ino)
+		usage_error("messages would corrupt the output of -o -: send stderr elsewhere");
 }
 
 static void choose_target(struct arguments *args)
@@ -132,14 +156,18 @@ int run_request(int argc, char **argv, u64 flags, const char *help)
 		if (option == 'h')
 			exit_with_help(help);
 		if ((flags & VUNWIND_RECORD_ARM) &&
-		    (option == 'k' || option == 'm' || option == 'o' || option == OPT_OFF_CPU))
+		    (option == 'k' || option == 'm' || option == 'o' || option == OPT_OFF_CPU ||
+		     option == OPT_SWITCH_OUTPUT))
 			usage_error(
-				"-k, -m, -o and --off-cpu are about a file: use 'vunwind record'");
+				"-k, -m, -o, --off-cpu and --switch-output are about a file: %s",
+				"use 'vunwind record'");
 		take_option(&args, option);
 	}
 	opts->events = args.events;
 	args.request.command = optind < argc ? argv + optind : NULL;
 	choose_target(&args);
+	if (args.request.streams)
+		check_stream(&args.request);
 
 	load_module();
 	status = supervise(&args.request);

@@ -11,11 +11,15 @@
 
 /* At most this much is missing from the file if we are killed. */
 #define FLUSH_MS 1000
+#define STATUS_MS 500
+#define NEVER INT64_MAX
 
 struct run {
 	struct vunwind_recorder *rec;
 	struct child child;
+	struct status_line line;
 	int signal_fd;
+	int status;
 	bool done;
 };
 
@@ -39,11 +43,28 @@ static int catch_signals(struct run *run)
 	sigaddset(&set, SIGTERM);
 	if (!is_ignored(SIGHUP))
 		sigaddset(&set, SIGHUP);
+	if (status_is_possible()) {
+		sigaddset(&set, SIGQUIT);
+		sigaddset(&set, SIGTSTP);
+	}
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	run->signal_fd = signalfd(-1, &set, SFD_CLOEXEC);
 	if (run->signal_fd < 0)
 		say("cannot catch signals: %m");
 	return run->signal_fd < 0 ? EXIT_FAILURE : 0;
+}
+
+/* Let a signal stop or kill us as it would have, with the terminal put right. */
+static void yield_to(struct run *run, int signo)
+{
+	sigset_t set;
+
+	status_hide(&run->line);
+	sigemptyset(&set);
+	sigaddset(&set, signo);
+	raise(signo);
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
+	sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
 /* Wait for a signal.  With a command, it is the command's end that ends the recording. */
@@ -57,6 +78,8 @@ static void take_signal(struct run *run)
 	if (info.ssi_signo == SIGCHLD) {
 		child_reap(child);
 		run->done |= child->name && !child->pid;
+	} else if (info.ssi_signo == SIGQUIT || info.ssi_signo == SIGTSTP) {
+		yield_to(run, info.ssi_signo);
 	} else if (!child->pid) {
 		run->done = true;
 	} else if (info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL &&
@@ -76,41 +99,74 @@ static s64 now_ms(void)
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* Return true if the time ran out. */
-static bool follow(struct run *run, u64 duration_ns)
+static s64 earlier(s64 a, s64 b)
 {
-	s64 deadline = duration_ns ? now_ms() + 1 + (s64)(duration_ns / 1000000) : INT64_MAX;
+	return a < b ? a : b;
+}
+
+/* Return when the next switch is due.  They keep to their times, however long each takes. */
+static s64 switch_file(struct run *run, s64 due, s64 period)
+{
+	if (vunwind_recorder_switch(run->rec)) {
+		status_hide(&run->line);
+		run->status = library_error();
+		run->done = true;
+	}
+	return due + ((now_ms() - due) / period + 1) * period;
+}
+
+/* Return true if the time ran out. */
+static bool follow(struct run *run, const struct request *request)
+{
+	s64 start = now_ms(), period = request->switch_ns / 1000000;
+	s64 deadline =
+		request->duration_ns ? start + 1 + (s64)(request->duration_ns / 1000000) : NEVER;
+	s64 next_switch = period ? start + 1 + period : NEVER;
+	s64 next_status = status_is_possible() ? start + STATUS_MS : NEVER;
 	struct pollfd fds[] = {
 		{ .fd = run->signal_fd, .events = POLLIN },
 		{ .fd = vunwind_recorder_fd(run->rec), .events = POLLIN },
 	};
 
 	while (!run->done && vunwind_recorder_read(run->rec) > 0) {
-		s64 left = deadline - now_ms();
+		s64 now = now_ms(), left;
 
-		if (left <= 0)
+		if (now >= deadline)
 			return true;
-		if (poll(fds, ARRAY_SIZE(fds), left < FLUSH_MS ? left : FLUSH_MS) > 0 &&
+		if (now >= next_switch)
+			next_switch = switch_file(run, next_switch, period);
+		if (now >= next_status) {
+			status_show(&run->line, run->rec, (now - start) / 1000);
+			next_status = now + STATUS_MS;
+		}
+		left = earlier(earlier(deadline, next_switch), next_status) - now_ms();
+		if (poll(fds, ARRAY_SIZE(fds), left > 0 ? earlier(left, FLUSH_MS) : 0) > 0 &&
 		    fds[0].revents)
 			take_signal(run);
 	}
 	return false;
 }
 
-static int record(struct run *run, u64 duration_ns)
+static int record(struct run *run, const struct request *request)
 {
 	struct vunwind_summary summary = { .size = sizeof(summary) };
-	bool timed_out = follow(run, duration_ns);
-	int status = vunwind_recorder_finish(run->rec, &summary) ? library_error() : 0;
+	bool timed_out = follow(run, request);
 
+	status_hide(&run->line);
+	/* After a failed switch, the same trouble is not told twice. */
+	if (vunwind_recorder_finish(run->rec, &summary) && !run->status)
+		run->status = library_error();
 	vunwind_recorder_close(run->rec);
+	/* The reader need not wait for the command. */
+	if (request->streams)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
 	if (timed_out)
 		child_signal(&run->child, SIGTERM);
 	/* Our own trouble, such as a full disk, is no reason to stop the command. */
 	while (run->child.pid)
 		take_signal(run);
 	print_summary(&summary);
-	return run->child.status ?: status;
+	return run->child.status ?: run->status;
 }
 
 /* There are descriptors for each thread, CPU and event. */
@@ -146,11 +202,13 @@ static int start(struct run *run, const struct request *request)
 int supervise(const struct request *request)
 {
 	struct run run = {};
-	int status = request->command ? child_prepare(&run.child, request->command) : 0;
+	int status = request->command ?
+			     child_prepare(&run.child, request->command, request->streams) :
+			     0;
 
 	status = status ?: catch_signals(&run) ?: start(&run, request);
 	if (!status)
-		return record(&run, request->duration_ns);
+		return record(&run, request);
 
 	child_abandon(&run.child);
 	vunwind_recorder_close(run.rec);

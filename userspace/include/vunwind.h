@@ -227,11 +227,14 @@ VUNWIND_API void vunwind_process_close(struct vunwind_process *process);
 #define VUNWIND_RECORD_OFF_CPU (1ULL << 1)
 /* Write no file: the chains are for the tracepoint vunwind:stack and for watchers. */
 #define VUNWIND_RECORD_ARM (1ULL << 2)
+/* vunwind_recorder_switch() will be called; the last file is renamed like the others. */
+#define VUNWIND_RECORD_SWITCH (1ULL << 3)
 
 /**
  * struct vunwind_record_opts - what to record, and where
  * @size: the size of this structure
- * @path: the perf.data file to write
+ * @path: the perf.data file to write, or "-" for perf's pipe format on standard
+ *	output; then a slow reader blocks the calls, and one that has gone raises SIGPIPE
  * @events: lists of events in perf's syntax, then NULL; by default cycles, or
  *	cpu-clock where there is no PMU
  * @frequency: samples a second
@@ -274,8 +277,8 @@ struct vunwind_record_opts {
 /**
  * struct vunwind_summary - what a recording came to
  * @size: the size of this structure
- * @samples: the samples in the file, or that were taken for the tracepoint
- * @bytes: the size of the file
+ * @samples: the samples in the files, or that were taken for the tracepoint
+ * @bytes: the size of the files
  * @lost: records that found their ring full, and samples that found no ring
  * @throttles: how often the kernel stopped an event for coming too fast
  * @cpu_ns: the CPU time that was watched
@@ -319,6 +322,21 @@ VUNWIND_API int vunwind_recorder_fd(const struct vunwind_recorder *rec);
  * Return: 1; 0 once all tasks that were followed have ended; or a negative errno.
  */
 VUNWIND_API int vunwind_recorder_read(struct vunwind_recorder *rec);
+
+/**
+ * vunwind_recorder_switch() - complete the file, and go on in a new one
+ * @rec: a recorder that was opened with VUNWIND_RECORD_SWITCH
+ *
+ * The file is renamed to FILE.YYYYMMDDhhmmsscc, in UTC.  Sampling does not
+ * pause, and each file can be read without the others.
+ *
+ * Return: 0 or a negative errno.
+ */
+VUNWIND_API int vunwind_recorder_switch(struct vunwind_recorder *rec);
+
+/* The summary so far, without @cpu_ns, and without the waits in @stats and @lost. */
+VUNWIND_API int vunwind_recorder_status(struct vunwind_recorder *rec,
+					struct vunwind_summary *summary);
 
 /**
  * vunwind_recorder_finish() - stop, and complete the file

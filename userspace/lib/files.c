@@ -26,6 +26,7 @@ struct file {
 	struct file *next;
 	u8 build_id[VU_MAX_BUILD_ID];
 	size_t build_id_size;
+	bool met; /* since the build ids were last taken; only the owner uses it */
 	char name[];
 };
 
@@ -171,14 +172,19 @@ static int compare_files(const void *left, const void *right)
 static void note(struct vu_files *files, const struct vu_mapping *map)
 {
 	size_t size = strlen(map->name) + 1;
-	struct file *file;
+	struct file *file, **known;
 
-	if (!map->inode || map->name[0] != '/' || files->nr == MAX_FILES ||
-	    tfind(map, &files->tree, compare_files))
+	if (!map->inode || map->name[0] != '/')
+		return;
+	known = tfind(map, &files->tree, compare_files);
+	if (known)
+		(*known)->met = true;
+	if (known || files->nr == MAX_FILES)
 		return;
 	file = calloc(1, sizeof(*file) + size);
 	if (!file)
 		return;
+	file->met = true;
 	file->map = *map;
 	file->map.name = memcpy(file->name, map->name, size);
 	if (!tsearch(file, &files->tree, compare_files)) {
@@ -252,13 +258,17 @@ void vu_files_wait(struct vu_files *files)
 	pthread_mutex_unlock(&files->lock);
 }
 
-/* Add the files to VU_FEATURE_BUILD_ID. */
-void vu_files_build_ids(struct vu_files *files, struct vu_buf *feature)
+/* Add to VU_FEATURE_BUILD_ID the files met since the last call, if they have been read. */
+void vu_files_take_build_ids(struct vu_files *files, struct vu_buf *feature)
 {
-	vu_files_wait(files);
-	for (const struct file *file = files->first; file; file = file->next)
-		vu_feature_add_build_id(feature, file->name, file->build_id, file->build_id_size,
-					false);
+	pthread_mutex_lock(&files->lock);
+	for (struct file *file = files->first; file != *files->unread; file = file->next) {
+		if (file->met)
+			vu_feature_add_build_id(feature, file->name, file->build_id,
+						file->build_id_size, false);
+		file->met = false;
+	}
+	pthread_mutex_unlock(&files->lock);
 }
 
 static void keep(void *file __maybe_unused)

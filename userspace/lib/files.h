@@ -12,7 +12,7 @@ void vu_files_note_record(struct vu_files *files, const struct vu_mmap2_record *
 void vu_files_note_process(struct vu_files *files, pid_t pid);
 void vu_files_note_path(struct vu_files *files, const char *path);
 void vu_files_wait(struct vu_files *files);
-void vu_files_build_ids(struct vu_files *files, struct vu_buf *feature);
+void vu_files_take_build_ids(struct vu_files *files, struct vu_buf *feature);
 void vu_files_destroy(struct vu_files *files);
 
 #endif /* VU_LIB_FILES_H */

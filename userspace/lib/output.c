@@ -19,7 +19,7 @@ static int open_special(struct vu_output *out, const struct stat *st)
 	if (S_ISDIR(st->st_mode))
 		return create_failed(EISDIR, out->path);
 	if (!S_ISCHR(st->st_mode))
-		return vu_fail(ESPIPE, "'%s' is not a regular file: choose another output file",
+		return vu_fail(ESPIPE, "'%s' is not a regular file: choose one, or '-' for a pipe",
 			       out->path);
 	out->fd = open(out->path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
 	if (out->fd < 0 || lseek(out->fd, 0, SEEK_SET) < 0)
@@ -57,6 +57,16 @@ int vu_output_create(struct vu_output *out, const char *path)
 	}
 	out->temporary = name;
 	return 0;
+}
+
+/* Write to standard output.  Call vu_output_close() even if this fails. */
+int vu_output_stream(struct vu_output *out)
+{
+	*out = (struct vu_output){ .fd = -1, .path = strdup("-"), .is_stream = true };
+	if (!out->path)
+		return vu_no_memory();
+	out->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	return out->fd < 0 ? vu_fail(errno, "cannot write to standard output: %m") : 0;
 }
 
 static int keep_old(const char *path)
@@ -97,6 +107,37 @@ int vu_output_publish(struct vu_output *out)
 		     out->path, strerror(-err), temporary);
 	free(out->path);
 	out->path = temporary;
+	return err;
+}
+
+/* The name that perf gives a file when it switches, but in UTC; allocated. */
+static char *stamped_name(const char *path, u64 hundredths)
+{
+	time_t seconds = hundredths / 100;
+	char date[32], *name;
+	struct tm tm;
+
+	strftime(date, sizeof(date), "%Y%m%d%H%M%S", gmtime_r(&seconds, &tm));
+	return asprintf(&name, "%s.%s%02d", path, date, (int)(hundredths % 100)) < 0 ? NULL : name;
+}
+
+/* Rename a complete file to FILE.TIMESTAMP.  None is replaced, whatever the clock does. */
+int vu_output_stamp(const struct vu_output *out)
+{
+	u64 hundredths = vu_now(CLOCK_REALTIME) / (10 * NSEC_PER_MSEC);
+	char *name = NULL;
+	struct stat st;
+	int err = 0;
+
+	do {
+		free(name);
+		name = stamped_name(out->path, hundredths++);
+	} while (name && !lstat(name, &st));
+	if (!name)
+		return vu_no_memory();
+	if (rename(out->temporary ?: out->path, name))
+		err = vu_fail(errno, "cannot rename '%s' to '%s': %m", out->path, name);
+	free(name);
 	return err;
 }
 

@@ -10,15 +10,19 @@
  * @fd: the file, or -1
  * @path: the name that it is to have
  * @temporary: the name that it has until then, or NULL
+ * @is_stream: it is standard output, and is written in order
  */
 struct vu_output {
 	int fd;
 	char *path;
 	char *temporary;
+	bool is_stream;
 };
 
 int vu_output_create(struct vu_output *out, const char *path);
+int vu_output_stream(struct vu_output *out);
 int vu_output_publish(struct vu_output *out);
+int vu_output_stamp(const struct vu_output *out);
 void vu_output_close(struct vu_output *out);
 
 #endif /* VU_LIB_OUTPUT_H */

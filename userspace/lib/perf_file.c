@@ -95,6 +95,12 @@ static int status(const struct vu_perf_file *file)
 {
 	if (!file->error)
 		return 0;
+	if (file->out.is_stream)
+		return vu_fail(-file->error,
+			       "cannot write to standard output after %" PRIu64 " samples: %s",
+			       file->samples,
+			       file->error == -EPIPE ? "its reader has gone" :
+						       strerror(-file->error));
 	return vu_fail(-file->error,
 		       "cannot write '%s': %s: it holds the first %" PRIu64 " samples; %s",
 		       file->out.path, strerror(-file->error), file->samples,
@@ -130,7 +136,9 @@ int vu_perf_file_begin(struct vu_perf_file *file, const struct vu_buf *events,
 {
 	struct vu_buf start = {};
 
-	memcpy(file->header.magic, "PERFILE2", sizeof(file->header.magic));
+	if (file->out.is_stream)
+		return vu_perf_pipe_begin(file, events, features) ?: status(file);
+	memcpy(file->header.magic, VU_PERF_MAGIC, sizeof(file->header.magic));
 	file->header.size = sizeof(file->header);
 	file->header.attr_size = sizeof(struct perf_event_attr) + sizeof(struct vu_section);
 	vu_buf_add(&start, NULL, sizeof(file->header));
@@ -187,6 +195,12 @@ void vu_perf_file_append(struct vu_perf_file *file, const struct vu_records *rec
 
 	if (file->error || !records->size)
 		return;
+	if (file->out.is_stream) {
+		for (size_t i = 0; i < ARRAY_SIZE(records->part); i++)
+			vu_perf_pipe_write(file, iov[i].iov_base, iov[i].iov_len);
+		file->samples += file->error ? 0 : nr_samples;
+		return;
+	}
 	if (!file->dirty)
 		write_header(file, false);
 	done = write_at(file->out.fd, iov, ARRAY_SIZE(iov), data_end(file));
@@ -215,7 +229,9 @@ int vu_perf_file_end(struct vu_perf_file *file, const struct vu_buf *build_ids)
 
 	if (!section.size || build_ids->failed)
 		return vu_perf_file_sync(file);
-	if (write_bytes(file, build_ids->data, section.size, section.offset)) {
+	if (file->out.is_stream) {
+		vu_perf_pipe_end(file, build_ids);
+	} else if (write_bytes(file, build_ids->data, section.size, section.offset)) {
 		write_header(file, false);
 		file->features[VU_FEATURE_BUILD_ID] = section;
 		write_index(file);

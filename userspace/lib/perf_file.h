@@ -7,6 +7,7 @@
 #include "output.h"
 #include "ring.h"
 
+#define VU_PERF_MAGIC "PERFILE2"
 #define VU_RECORD_FINISHED_ROUND 68
 
 enum vu_feature {
@@ -39,7 +40,7 @@ struct vu_file_header {
 };
 
 /**
- * struct vu_perf_file - a perf.data being written
+ * struct vu_perf_file - a perf.data being written, to a file or as a stream
  * @out: the file
  * @header: its header, but for the bitmap of features
  * @features: where each feature is; the size is 0 if there is none
@@ -64,6 +65,12 @@ void vu_perf_file_append(struct vu_perf_file *file, const struct vu_records *rec
 			 size_t nr_samples);
 int vu_perf_file_sync(struct vu_perf_file *file);
 int vu_perf_file_end(struct vu_perf_file *file, const struct vu_buf *build_ids);
+
+/* perf_pipe.c: what the functions above do for a stream */
+int vu_perf_pipe_begin(struct vu_perf_file *file, const struct vu_buf *events,
+		       const struct vu_buf features[VU_FEATURE_LIMIT]);
+void vu_perf_pipe_write(struct vu_perf_file *file, const void *data, size_t size);
+void vu_perf_pipe_end(struct vu_perf_file *file, const struct vu_buf *build_ids);
 
 int vu_features_describe(struct vu_buf features[VU_FEATURE_LIMIT], const struct vu_buf *events,
 			 const char *const *command_line);

@@ -3,10 +3,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "files.h"
-#include "off_cpu.h"
-#include "perf_file.h"
-#include "synth.h"
+#include "recorder.h"
 
 /*
  * The end of a round promises that nothing older than the last round's records
@@ -15,142 +12,17 @@
  */
 #define ROUND_NS (100 * NSEC_PER_MSEC)
 
-#define KNOWN_FLAGS (VUNWIND_RECORD_ON_EXEC | VUNWIND_RECORD_OFF_CPU | VUNWIND_RECORD_ARM)
+#define KNOWN_FLAGS                                                             \
+	(VUNWIND_RECORD_ON_EXEC | VUNWIND_RECORD_OFF_CPU | VUNWIND_RECORD_ARM | \
+	 VUNWIND_RECORD_SWITCH)
 
 /* For rings that get no samples */
 #define SIDE_BAND_PAGES 8
 
-/**
- * struct vunwind_recorder - one recording
- * @target: what it watches
- * @sampler: the events whose records go to the file as they are
- * @mappings: wakes us as soon as code is mapped, so that its table is not late
- * @off_cpu: the event offcpu-time, if it is on
- * @kernel: where the kernel is
- * @files: the executable files
- * @file: the output
- * @arm: the samples go nowhere
- * @nr_ended: how many of the polled events have lost their last task
- * @round_ns: when the last round ended, by CLOCK_MONOTONIC
- * @round_size: the size of the file then
- * @round_time: the time then by the records' clock, if @off_cpu is on
- * @lost: how many records @sampler's rings had no room for
- * @throttles: how often the kernel stopped an event
- * @scratch: for a record that wraps around
- */
-struct vunwind_recorder {
-	struct vu_target target;
-	struct vu_sampler sampler;
-	struct vu_sampler mappings;
-	struct vu_off_cpu off_cpu;
-	struct vu_kernel kernel;
-	struct vu_files *files;
-	struct vu_perf_file file;
-	bool arm;
-	size_t nr_ended;
-	u64 round_ns;
-	u64 round_size;
-	u64 round_time;
-	u64 lost;
-	u64 throttles;
-	u64 scratch[VU_MAX_RECORD / sizeof(u64)];
-};
-
-static void note_side_band(struct vunwind_recorder *rec, const struct perf_event_header *header)
+/* The samples go nowhere. */
+static bool only_arms(const struct vunwind_recorder *rec)
 {
-	if (header->type == PERF_RECORD_MMAP2)
-		vu_files_note_record(rec->files, (const void *)header);
-	else if (header->type == PERF_RECORD_LOST)
-		rec->lost += ((const struct vu_lost_record *)header)->count;
-	else if (header->type == PERF_RECORD_THROTTLE)
-		rec->throttles++;
-}
-
-/* Take note of the side band, and return the number of samples. */
-static size_t scan(struct vunwind_recorder *rec, const struct vu_records *records)
-{
-	const struct perf_event_header *header;
-	size_t nr_samples = 0;
-
-	for (size_t pos = 0; pos < records->size; pos += header->size) {
-		header = vu_record_at(records, pos);
-		if (likely(header->type == PERF_RECORD_SAMPLE))
-			nr_samples++;
-		else
-			note_side_band(rec, vu_record_whole(records, pos, rec->scratch));
-	}
-	return nr_samples;
-}
-
-/* Write records that we have made, and free them. */
-static int write_own(struct vunwind_recorder *rec, struct vu_buf *buf)
-{
-	struct vu_records records = vu_records_of(buf);
-	bool failed = buf->failed;
-
-	if (!failed)
-		vu_perf_file_append(&rec->file, &records, scan(rec, &records));
-	vu_buf_free(buf);
-	return failed ? vu_no_memory() : 0;
-}
-
-static struct vu_synth new_synth(const struct vunwind_recorder *rec)
-{
-	const struct vu_event *first = rec->sampler.events.data;
-
-	return (struct vu_synth){ .sample_type = first->attr.sample_type };
-}
-
-static int describe_kernel(struct vunwind_recorder *rec, const struct vu_buf *events)
-{
-	struct vu_synth synth = new_synth(rec);
-	bool sampled = false, fixed_markers = false;
-	const struct vu_event *event;
-
-	vu_buf_for_each(event, events) {
-		sampled |= !event->attr.exclude_kernel;
-		if (!vu_event_is_dummy(event))
-			fixed_markers |= event->attr.exclude_kernel ||
-					 (event->adopt_flags & VUNWIND_ADOPT_FIXED_MARKERS);
-	}
-	if (rec->kernel.start)
-		vu_synth_kernel(&synth, &rec->kernel);
-	else if (sampled && !rec->arm)
-		vu_warn("kernel frames will have no names: run as root, or lower kernel.kptr_restrict");
-	if (fixed_markers)
-		vu_synth_markers(&synth);
-	return write_own(rec, &synth.records);
-}
-
-static int describe_process(struct vunwind_recorder *rec, pid_t pid)
-{
-	struct vu_synth synth = new_synth(rec);
-
-	vu_synth_threads(&synth, pid);
-	if (!rec->target.on_exec)
-		vu_synth_mappings(&synth, pid);
-	return write_own(rec, &synth.records);
-}
-
-static int describe_processes(struct vunwind_recorder *rec)
-{
-	const struct vu_thread *thread;
-	struct vu_buf pids = {};
-	pid_t *pid, last = -1;
-	int err = 0;
-
-	if (rec->target.all_tasks && vu_proc_processes(&pids))
-		err = vu_fail(ENOENT, "cannot list the processes: mount proc on /proc");
-	vu_buf_for_each(pid, &pids)
-		err = err ?: describe_process(rec, *pid);
-	vu_buf_free(&pids);
-
-	vu_buf_for_each(thread, &rec->target.threads) {
-		if (thread->pid != last)
-			err = err ?: describe_process(rec, thread->pid);
-		last = thread->pid;
-	}
-	return err;
+	return rec->flags & VUNWIND_RECORD_ARM;
 }
 
 static int check_opts(const struct vunwind_record_opts *opts)
@@ -177,7 +49,7 @@ static int open_adopted(struct vunwind_recorder *rec, struct vu_sampler *sampler
 	sampler->target = &rec->target;
 	sampler->epoll_fd = rec->mappings.epoll_fd;
 	sampler->max_frames = opts->max_frames ?: VUNWIND_DEFAULT_FRAMES;
-	sampler->ring_pages = rec->arm ? SIDE_BAND_PAGES : opts->ring_pages;
+	sampler->ring_pages = only_arms(rec) ? SIDE_BAND_PAGES : opts->ring_pages;
 	/* Naming the fixed markers costs perf the use of /proc/kcore, so they are the second choice. */
 	vu_buf_for_each(event, &sampler->events)
 		if (!rec->kernel.start)
@@ -212,27 +84,6 @@ static int open_events(struct vunwind_recorder *rec, const struct vunwind_record
 	return err ?: vu_sampler_map(waits);
 }
 
-static int begin_file(struct vunwind_recorder *rec, const struct vunwind_record_opts *opts)
-{
-	const struct vu_buf *waits = &rec->off_cpu.sampler.events;
-	struct vu_buf features[VU_FEATURE_LIMIT] = {}, events = {};
-	/* With no samples only the side band is left, which is still read for its files. */
-	int err = vu_output_create(&rec->file.out, rec->arm ? "/dev/null" : opts->path);
-
-	/* Shallow copies.  Of the events for waits, only the first reaches the file. */
-	vu_buf_add(&events, rec->sampler.events.data, rec->sampler.events.size);
-	vu_buf_add(&events, waits->data, waits->size ? sizeof(struct vu_event) : 0);
-	if (!err && events.failed)
-		err = vu_no_memory();
-	err = err ?: vu_features_describe(features, &events, opts->command_line);
-	err = err ?: vu_perf_file_begin(&rec->file, &events, features);
-	err = err ?: describe_kernel(rec, &events);
-	for (int i = 0; i < VU_FEATURE_LIMIT; i++)
-		vu_buf_free(&features[i]);
-	vu_buf_free(&events);
-	return err;
-}
-
 /* Have the tables ready that the first samples will need. */
 static void read_first_files(struct vunwind_recorder *rec, const char *executable)
 {
@@ -264,12 +115,12 @@ int vunwind_recorder_open(struct vunwind_recorder **result,
 		return vu_no_memory();
 	rec->mappings.epoll_fd = -1;
 	rec->file.out.fd = -1;
-	rec->arm = opts.flags & VUNWIND_RECORD_ARM;
+	rec->flags = opts.flags;
 
 	err = vu_target_init(&rec->target, &opts);
 	err = err ?: open_events(rec, &opts);
 	err = err ?: vu_files_create(&rec->files, rec->sampler.vu);
-	err = err ?: begin_file(rec, &opts);
+	err = err ?: vu_recorder_begin_file(rec, &opts);
 	if (err) {
 		vunwind_recorder_close(rec);
 		return err;
@@ -286,7 +137,7 @@ int vunwind_recorder_start(struct vunwind_recorder *rec)
 	/* In this order, a new mapping is in /proc or in a ring, or in both. */
 	if (!err && !rec->target.on_exec)
 		err = vu_sampler_enable(&rec->mappings) ?: vu_sampler_enable(&rec->sampler);
-	return err ?: describe_processes(rec) ?: vu_perf_file_sync(&rec->file);
+	return err ?: vu_recorder_describe_processes(rec) ?: vu_perf_file_sync(&rec->file);
 }
 
 int vunwind_recorder_fd(const struct vunwind_recorder *rec)
@@ -323,19 +174,22 @@ static void end_round(struct vunwind_recorder *rec)
 /* What these rings lose is no loss: the same records are in the others. */
 static void read_mappings(struct vunwind_recorder *rec)
 {
+	struct vu_buf *carried = rec->carried;
 	u64 lost = rec->lost;
 	struct vu_ring *ring;
 
+	rec->carried = NULL;
 	vu_buf_for_each(ring, &rec->mappings.rings) {
 		struct vu_records records = vu_ring_peek(ring);
 
-		scan(rec, &records);
+		vu_recorder_scan(rec, &records);
 		vu_ring_consume(ring, records.size);
 	}
+	rec->carried = carried;
 	rec->lost = lost;
 }
 
-static int empty_rings(struct vunwind_recorder *rec)
+int vu_recorder_empty_rings(struct vunwind_recorder *rec)
 {
 	bool round_is_due = vu_now(CLOCK_MONOTONIC) - rec->round_ns >= ROUND_NS;
 	struct vu_ring *ring;
@@ -344,12 +198,12 @@ static int empty_rings(struct vunwind_recorder *rec)
 	read_mappings(rec);
 	if (vu_off_cpu_is_on(&rec->off_cpu)) {
 		vu_off_cpu_read(&rec->off_cpu);
-		err = write_own(rec, &rec->off_cpu.records);
+		err = vu_recorder_write_own(rec, &rec->off_cpu.records);
 	}
 	vu_buf_for_each(ring, &rec->sampler.rings) {
 		struct vu_records records = vu_ring_peek(ring);
 
-		vu_perf_file_append(&rec->file, &records, scan(rec, &records));
+		vu_perf_file_append(&rec->file, &records, vu_recorder_scan(rec, &records));
 		vu_ring_consume(ring, records.size);
 	}
 	if (round_is_due && rec->file.size != rec->round_size)
@@ -365,19 +219,9 @@ int vunwind_recorder_read(struct vunwind_recorder *rec)
 	if (vu_output_publish(&rec->file.out))
 		vu_warn("%s", vunwind_error());
 	forget_ended(rec);
-	return empty_rings(rec) ?: vu_perf_file_sync(&rec->file) ?: rec->nr_ended < nr_polled;
-}
-
-static int end_file(struct vunwind_recorder *rec)
-{
-	struct vu_buf build_ids = {};
-	int err;
-
-	vu_kernel_build_ids(&rec->kernel, &build_ids);
-	vu_files_build_ids(rec->files, &build_ids);
-	err = vu_perf_file_end(&rec->file, &build_ids);
-	vu_buf_free(&build_ids);
-	return err;
+	return vu_recorder_empty_rings(rec)	     ?:
+		       vu_perf_file_sync(&rec->file) ?:
+						       rec->nr_ended < nr_polled;
 }
 
 /* Each step is taken whatever became of the others; the last error is the one reported. */
@@ -388,12 +232,36 @@ static int take_last_samples(struct vunwind_recorder *rec)
 
 	if (off_cpu)
 		err = vu_off_cpu_stop(off_cpu) ?: err;
-	/* Make room for what the drains deliver.  end_file() reports a failed write. */
+	/* Make room for what the drains deliver.  A failed write is reported later. */
 	vunwind_recorder_read(rec);
 	if (off_cpu)
 		err = vu_off_cpu_finish(off_cpu) ?: err;
 	err = vunwind_drain(rec->sampler.vu) ?: err;
-	return empty_rings(rec) ?: err;
+	return vu_recorder_empty_rings(rec) ?: err;
+}
+
+static int summarize(struct vunwind_recorder *rec, struct vunwind_summary *summary)
+{
+	int err = vunwind_get_stats(rec->sampler.vu, &summary->stats);
+
+	summary->lost = vu_count_lost(&summary->stats, only_arms(rec) ? 0 : rec->lost);
+	summary->throttles = rec->throttles;
+	if (only_arms(rec)) {
+		summary->samples = summary->stats.count[VUNWIND_COUNT_DELIVERED];
+	} else {
+		summary->samples = rec->past_samples + rec->file.samples;
+		summary->bytes = rec->past_bytes + rec->file.size;
+	}
+	return err;
+}
+
+int vunwind_recorder_status(struct vunwind_recorder *rec, struct vunwind_summary *result)
+{
+	struct vunwind_summary summary = { .stats.size = sizeof(summary.stats) };
+	int err = summarize(rec, &summary);
+
+	vu_copy_result(result, &summary, sizeof(summary));
+	return err;
 }
 
 int vunwind_recorder_finish(struct vunwind_recorder *rec, struct vunwind_summary *result)
@@ -402,18 +270,11 @@ int vunwind_recorder_finish(struct vunwind_recorder *rec, struct vunwind_summary
 	int err = take_last_samples(rec);
 
 	summary.cpu_ns = vu_sampler_cpu_time(&rec->sampler);
-	err = vunwind_get_stats(rec->sampler.vu, &summary.stats) ?: err;
-	summary.lost = vu_count_lost(&summary.stats, rec->arm ? 0 : rec->lost);
+	if (!only_arms(rec))
+		err = vu_recorder_end_file(rec) ?: err;
+	err = summarize(rec, &summary) ?: err;
 	if (vu_off_cpu_is_on(&rec->off_cpu))
 		err = vu_off_cpu_count(&rec->off_cpu, &summary) ?: err;
-	summary.throttles = rec->throttles;
-	if (rec->arm) {
-		summary.samples = summary.stats.count[VUNWIND_COUNT_DELIVERED];
-	} else {
-		err = end_file(rec) ?: err;
-		summary.samples = rec->file.samples;
-		summary.bytes = rec->file.size;
-	}
 	vu_copy_result(result, &summary, sizeof(summary));
 	return err;
 }
@@ -429,7 +290,7 @@ void vunwind_recorder_close(struct vunwind_recorder *rec)
 	vunwind_close(rec->sampler.vu);
 	if (rec->mappings.epoll_fd >= 0)
 		close(rec->mappings.epoll_fd);
-	vu_output_close(&rec->file.out);
+	vu_recorder_free_file(rec);
 	vu_kernel_free(&rec->kernel);
 	vu_target_free(&rec->target);
 	free(rec);
