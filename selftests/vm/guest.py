@@ -89,13 +89,14 @@ def make_share() -> Path:
     return share
 
 
-def make_initramfs(kernel: str, share: Path) -> Path:
+def make_initramfs(kernel: str, share: Path, racy: bool) -> Path:
     tree, archive = share / "initramfs", share / "initramfs.cpio"
     (tree / "bin").mkdir(parents=True)
     shutil.copy("/bin/busybox", tree / "bin")
     shutil.copy(TOP / "selftests/vm/init", tree)
     shutil.copytree(KERNELS / kernel / "modules", tree / "modules")
-    shutil.copy(BUILD / f"guest-{kernel}/stale_int3.ko", tree / "modules")
+    if racy:
+        shutil.copy(BUILD / f"guest-{kernel}/stale_int3.ko", tree / "modules")
     (tree / "share-path").write_text(f"{share}\n")
     names = "".join(f"{path.relative_to(tree)}\n" for path in sorted(tree.rglob("*")))
     with archive.open("wb") as out:
@@ -120,7 +121,7 @@ def qemu_command(kernel: str, share: Path, main: str, icount: bool = False) -> l
         "-nodefaults", "-display", "none", "-no-reboot",
         *cpus.split(),
         "-kernel", str(KERNELS / kernel / "vmlinuz"),
-        "-initrd", str(make_initramfs(kernel, share)),
+        "-initrd", str(make_initramfs(kernel, share, racy="thread=multi" in cpus)),
         # QEMU translates code anew at each new address, hence norandmaps.
         "-append", "console=ttyS0 quiet panic=-1 panic_on_warn=1 oops=panic no_timer_check "
         "tsc=reliable cryptomgr.notests norandmaps" + ("" if icount else " mitigations=off"),

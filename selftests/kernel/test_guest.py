@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The guest itself must be sound, or the module gets the blame."""
+
+
+def test_the_kernel_survives_patching_itself(guest):
+    """Under emulation this takes selftests/vm/stale_int3.c."""
+    guest.unload()
+    assert guest.run("check-patching && echo alive", timeout=60).out == "alive\n"
