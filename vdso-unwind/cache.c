@@ -296,6 +296,34 @@ void vu_guess_put(struct vu_walk *w, u64 rule, const struct vu_row *row)
 		put_generated(w, rule | VU_RULE_GUESS);
 }
 
+static u64 finding_key(u64 ip)
+{
+	return vu_mix(ip, VU_HASH_FACTOR) >> (64 - USER_ADDRESS_BITS);
+}
+
+/**
+ * vu_finding_get() - recall what a runtime has found out about code that never changes
+ * @w: the walk, which says whether the frame was interrupted
+ * @ip: the frame's instruction pointer
+ * @finding: receives what vu_finding_put() was told, which has at most 24 bits
+ *
+ * Return: false if it has been forgotten.
+ */
+bool vu_finding_get(struct vu_walk *w, u64 ip, int *finding)
+{
+	u64 rule;
+	bool found = get_rule(w, finding_key(ip), 0, w->regs.interrupted, &rule);
+
+	*finding = (int)vu_rule_offset(rule);
+	return found;
+}
+
+void vu_finding_put(struct vu_walk *w, u64 ip, int finding)
+{
+	put_rule(w, finding_key(ip), 0, w->regs.interrupted,
+		 VU_RULE_NO_INFO | (u64)finding << VU_RULE_OFFSET_SHIFT);
+}
+
 static struct vu_memo *memo_slot(struct vu_walk *w, u64 header, enum vu_salt kind, u64 *sum)
 {
 	*sum = vu_mix(vu_salt(w, kind), header + vu_host_tag(w, header));

@@ -272,6 +272,8 @@ int vu_rule_get(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule);
 int vu_row_get(struct vu_walk *w, u64 *rule, struct vu_row *row);
 bool vu_guess_get(struct vu_walk *w, u64 *rule);
 void vu_guess_put(struct vu_walk *w, u64 rule, const struct vu_row *row);
+bool vu_finding_get(struct vu_walk *w, u64 ip, int *finding);
+void vu_finding_put(struct vu_walk *w, u64 ip, int finding);
 bool vu_memo_get(struct vu_walk *w, u64 header, enum vu_salt kind, u64 *a, u64 *b);
 void vu_memo_put(struct vu_walk *w, u64 header, enum vu_salt kind, u64 a, u64 b);
 

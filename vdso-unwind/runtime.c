@@ -4,10 +4,16 @@
  * image has no relocations, and its stack use is bounded by following calls.
  */
 #include "runtime.h"
+#include "hotspot.h"
+#include "v8.h"
 
-static int step(struct vu_walk *w __maybe_unused, const struct vu_runtime *rt)
+static int step(struct vu_walk *w, const struct vu_runtime *rt)
 {
 	switch (rt->kind) {
+	case VU_RUNTIME_HOTSPOT:
+		return vu_hotspot_step(w, rt);
+	case VU_RUNTIME_V8:
+		return vu_v8_step(w, rt);
 	default:
 		return VU_NOT_MINE;
 	}

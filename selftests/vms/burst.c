@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Check the walker in a program that is too large to step from its start.  Now
+ * and then a thread is stopped and stepped for a while, with a walk at every
+ * instruction.  A call must add its return address to the chain, and anything
+ * else must leave the callers as they were, or drop some if it is a return or a
+ * computed jump.  None of that depends on what the walker knows of a runtime.
+ */
+#include <dirent.h>
+#include <err.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "host.h"
+#include "insn.h"
+
+#define PUSHF 0x9c
+#define POPF 0x9d
+#define TRAP_FLAG 0x100L
+
+#define USAGE "usage: burst [-v] [-a] [-n STEPS] [-p MICROSECONDS] COMMAND..."
+
+static struct tally {
+	long steps;
+	long complete;
+	long guessed;
+	long pairs;
+	long contradictions;
+	long guessed_contradictions;
+} tally;
+
+static long burst_steps = 200, pause_us = 2000;
+static int exit_status;
+static bool verbose, all_code;
+
+/* Wait for a thread to stop.  If it ends, that may be the program's end. */
+static bool has_stopped(pid_t tid, int *status)
+{
+	if (waitpid(tid, status, __WALL) != tid)
+		return false;
+	if (!WIFSTOPPED(*status))
+		exit_status |= *status;
+	return WIFSTOPPED(*status);
+}
+
+static void show(const char *what, const struct chain *chain)
+{
+	printf("  %s %s, %u:", what, verdict_name(chain->verdict), chain->nr);
+	for (u32 i = 0; i < chain->nr && i < 5; i++)
+		printf(" %lx", chain->frames[i]);
+	printf(" ... %lx\n", chain->frames[chain->nr - 1]);
+}
+
+static void show_code(pid_t tid, u64 ip)
+{
+	printf("  code %lx ", ip);
+	for (u64 at = ip - 32; at < ip + 96; at += 8)
+		printf("%016lx", __builtin_bswap64(ptrace(PTRACE_PEEKTEXT, tid, at, 0)));
+	printf("\n");
+}
+
+static bool reaches_root(const struct chain *chain)
+{
+	return chain->verdict <= VUNWIND_GUESSED;
+}
+
+/* How many of the outermost callers do two chains share? */
+static u32 shared_callers(const struct chain *a, const struct chain *b)
+{
+	u32 n = 0;
+
+	while (n + 1 < a->nr && n + 1 < b->nr &&
+	       a->frames[a->nr - 1 - n] == b->frames[b->nr - 1 - n])
+		n++;
+	return n;
+}
+
+static bool may_follow(const struct chain *old, const struct vu_insn *insn, const struct chain *new)
+{
+	u32 shared = shared_callers(old, new);
+
+	/* Code may call a part of itself that is no frame, or change where it will return to. */
+	if (new->nr == old->nr)
+		return shared + (insn->base == VU_RBP && insn->disp == 8) >= old->nr - 1;
+	if (new->nr == old->nr + 1)
+		return shared == old->nr - 1 &&
+		       (insn->flow == VU_FLOW_CALL ? new->frames[1] == insn->next :
+						     insn->flow != VU_FLOW_RETURN);
+	if (insn->flow == VU_FLOW_RETURN && new->nr == old->nr - 1)
+		return shared == new->nr - 1;
+	return new->nr < old->nr && insn->flow == VU_FLOW_JUMP &&shared == new->nr - 1;
+}
+
+static void walk(pid_t tid, const struct user_regs_struct *r, struct chain *chain)
+{
+	const u64 regs[VU_NR_REGS] = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi,
+				       r->rbp, r->rsp, r->r8,  r->r9,  r->r10, r->r11,
+				       r->r12, r->r13, r->r14, r->r15, r->rip };
+
+	host_process_ran();
+	host_walk(regs, chain);
+	if (!reaches_root(chain)) {
+		host_attach(tid);
+		host_walk(regs, chain);
+	}
+	tally.steps++;
+	tally.complete += chain->verdict == VUNWIND_COMPLETE;
+	tally.guessed += chain->verdict == VUNWIND_GUESSED;
+	if (verbose && chain->verdict != VUNWIND_COMPLETE) {
+		printf("%s %lx\n", verdict_name(chain->verdict),
+		       chain->frames[reaches_root(chain) ? 0 : chain->nr - 1]);
+		show("chain", chain);
+		show_code(tid, r->rip);
+	}
+}
+
+static void compare(pid_t tid, const struct chain *old, const struct vu_insn *insn,
+		    const struct chain *new)
+{
+	if (!reaches_root(old) || !reaches_root(new))
+		return;
+	tally.pairs++;
+	if (may_follow(old, insn, new))
+		return;
+	if (old->verdict == VUNWIND_COMPLETE && new->verdict == VUNWIND_COMPLETE)
+		tally.contradictions++;
+	else
+		tally.guessed_contradictions++;
+	if (!verbose)
+		return;
+	printf("contradiction %lx\n", old->frames[0]);
+	show("before", old);
+	show("after", new);
+	show_code(tid, old->frames[0]);
+}
+
+/* Or the program would restore it when nobody is stepping. */
+static void hide_trap_flag(pid_t tid, const struct vu_insn *insn, u64 sp)
+{
+	const size_t flags = offsetof(struct user_regs_struct, eflags);
+
+	if (insn->opcode == PUSHF)
+		ptrace(PTRACE_POKEDATA, tid, sp - 8,
+		       ptrace(PTRACE_PEEKDATA, tid, sp - 8, 0) & ~TRAP_FLAG);
+	if (insn->opcode == POPF)
+		ptrace(PTRACE_POKEUSER, tid, flags,
+		       ptrace(PTRACE_PEEKUSER, tid, flags, 0) & ~TRAP_FLAG);
+}
+
+/* Step a thread that is stopped.  Return the signal that has ended that, or 0. */
+static long step(pid_t tid)
+{
+	static struct chain chains[2];
+	struct vu_insn insn;
+	struct vu_walk w;
+	int status;
+
+	host_attach(tid);
+	for (long i = 0; i < burst_steps; i++) {
+		struct user_regs_struct regs;
+
+		/* A system call may block, and other threads are waiting to be served. */
+		if (ptrace(PTRACE_GETREGS, tid, 0, &regs) || (long)regs.orig_rax >= 0)
+			break;
+		walk(tid, &regs, &chains[i % 2]);
+		if (i)
+			compare(tid, &chains[!(i % 2)], &insn, &chains[i % 2]);
+		host_begin(&w);
+		if (!vu_insn_decode(&w, regs.rip, &insn) || insn.opcode == VU_OP_SYSCALL ||
+		    ptrace(PTRACE_SINGLESTEP, tid, 0, 0) || !has_stopped(tid, &status))
+			break;
+		if (WSTOPSIG(status) != SIGTRAP)
+			return WSTOPSIG(status);
+		hide_trap_flag(tid, &insn, regs.rsp);
+	}
+	return 0;
+}
+
+static bool is_running(pid_t tid)
+{
+	char path[64], line[256], *name_end = NULL;
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", tid);
+	file = fopen(path, "re");
+	if (!file)
+		return false;
+	if (fgets(line, sizeof(line), file))
+		name_end = strrchr(line, ')');
+	fclose(file);
+	return name_end && name_end[2] == 'R' &&
+	       (all_code || strstr(line, "(java)") || strstr(line, "(node)"));
+}
+
+static void visit(pid_t tid)
+{
+	int status;
+
+	if (!is_running(tid) || ptrace(PTRACE_SEIZE, tid, 0, 0))
+		return;
+	ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+	if (has_stopped(tid, &status) &&
+	    ptrace(PTRACE_DETACH, tid, 0, status >> 16 ? step(tid) : WSTOPSIG(status)))
+		has_stopped(tid, &status);
+}
+
+static void visit_threads(pid_t pid)
+{
+	const struct dirent *entry;
+	char path[64];
+	DIR *threads;
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	threads = opendir(path);
+	if (!threads)
+		return;
+	while ((entry = readdir(threads)))
+		if (entry->d_name[0] != '.')
+			visit((pid_t)strtol(entry->d_name, NULL, 10));
+	closedir(threads);
+}
+
+/* Tracer and tracee take turns, which is several times faster on one CPU. */
+static void stay_on_this_cpu(void)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(sched_getcpu(), &cpus);
+	sched_setaffinity(0, sizeof(cpus), &cpus);
+}
+
+int main(int argc, char **argv)
+{
+	int option, status = 0;
+	pid_t pid;
+
+	while ((option = getopt(argc, argv, "+van:p:")) != -1) {
+		if (option == 'v')
+			verbose = true;
+		else if (option == 'a')
+			all_code = true;
+		else if (option == 'n')
+			burst_steps = strtol(optarg, NULL, 0);
+		else if (option == 'p')
+			pause_us = strtol(optarg, NULL, 0);
+		else
+			errx(2, USAGE);
+	}
+	if (optind == argc)
+		errx(2, USAGE);
+	host_reset();
+	stay_on_this_cpu();
+	pid = vfork();
+	if (!pid) {
+		execvp(argv[optind], argv + optind);
+		_exit(127);
+	}
+	while (!waitpid(pid, &status, WNOHANG)) {
+		usleep(pause_us);
+		visit_threads(pid);
+	}
+	printf("steps %ld complete %ld guessed %ld pairs %ld contradictions %ld guessed_contradictions %ld\n",
+	       tally.steps, tally.complete, tally.guessed, tally.pairs, tally.contradictions,
+	       tally.guessed_contradictions);
+	status |= exit_status;
+	if (status)
+		errx(1, "%s failed, with status %#x", argv[optind], status);
+	return 0;
+}
