@@ -148,6 +148,12 @@ def test_root_gets_named_markers_where_the_kernel_is_not_sampled(guest):
     assert len(result.err.splitlines()) == 1
 
 
+def test_markers_keep_their_names_without_the_module(guest):
+    guest.run("vunwind record --max-stack 3 chains plain 0.3")
+    guest.unload()
+    assert {s.verdict for s in busy(guest.fetch())} == {"truncated_depth"}
+
+
 def test_the_exit_status_is_the_commands(guest):
     result = guest.run("""set +e
         vunwind record sh -c 'exit 42'; echo $?

@@ -50,9 +50,9 @@ static int open_adopted(struct vunwind_recorder *rec, struct vu_sampler *sampler
 	sampler->epoll_fd = rec->mappings.epoll_fd;
 	sampler->max_frames = opts->max_frames ?: VUNWIND_DEFAULT_FRAMES;
 	sampler->ring_pages = only_arms(rec) ? SIDE_BAND_PAGES : opts->ring_pages;
-	/* Naming the fixed markers costs perf the use of /proc/kcore, so they are the second choice. */
+	/* A file outlives the module's addresses, so it has markers that it can name itself. */
 	vu_buf_for_each(event, &sampler->events)
-		if (!rec->kernel.start)
+		if (!only_arms(rec) || !rec->kernel.start)
 			event->adopt_flags |= VUNWIND_ADOPT_FIXED_MARKERS;
 	return vu_sampler_open(sampler);
 }

@@ -89,17 +89,10 @@ static struct vu_synth new_synth(const struct vunwind_recorder *rec)
 static int describe_kernel(struct vunwind_recorder *rec)
 {
 	struct vu_synth synth = new_synth(rec);
-	const struct vu_event *event;
-	bool fixed_markers = false;
 
-	vu_buf_for_each(event, &rec->events)
-		if (!vu_event_is_dummy(event))
-			fixed_markers |= event->attr.exclude_kernel ||
-					 (event->adopt_flags & VUNWIND_ADOPT_FIXED_MARKERS);
 	if (rec->kernel.start)
 		vu_synth_kernel(&synth, &rec->kernel);
-	if (fixed_markers)
-		vu_synth_markers(&synth);
+	vu_synth_markers(&synth);
 	return vu_recorder_write_own(rec, &synth.records);
 }
 
