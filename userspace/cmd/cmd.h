@@ -20,7 +20,11 @@ int cmd_arm(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);
 int cmd_prime(int argc, char **argv);
 int cmd_record(int argc, char **argv);
+int cmd_report(int argc, char **argv);
 int cmd_stack(int argc, char **argv);
+
+/* demangle.c */
+char *demangle(const char *name);
 
 /* message.c */
 void put_escaped(const char *text, FILE *stream);

@@ -16,7 +16,7 @@ static const char help[] =
 	"      --max-stack N   the most frames for a thread (1024, at most 8000)\n"
 	"\n"
 	"  vunwind stack 1234\n"
-	"  vunwind stack --max-stack 20 1234 | c++filt\n";
+	"  vunwind stack --max-stack 20 1234\n";
 
 enum { OPT_MAX_STACK = UCHAR_MAX + 1 };
 
@@ -31,10 +31,13 @@ static void print_frame(struct vunwind_process *process, u32 index, u64 address)
 	struct vunwind_symbol symbol = { .size = sizeof(symbol) };
 	/* A call can be the last instruction of its function. */
 	u64 back = index > 0;
+	char *demangled;
 
 	vunwind_process_symbol(process, address - back, &symbol);
 	printf("#%-3u 0x%016" PRIx64 " ", index, address);
-	put_escaped(symbol.name ?: "??", stdout);
+	demangled = symbol.name ? demangle(symbol.name) : NULL;
+	put_escaped(demangled ?: symbol.name ?: "??", stdout);
+	free(demangled);
 	if (symbol.name)
 		printf("+0x%" PRIx64, symbol.offset + back);
 	if (symbol.file) {

@@ -94,6 +94,7 @@ struct vu_profile_line {
  *           for an interpreter's frame, 0
  * @mapping: its id
  * @is_return: @address follows a call, and so the byte before it was looked up
+ * @lacks_cfi: a guessed chain has it, and no unwind data is known for it
  * @nr_lines: at least 1
  * @lines: innermost first; all but the last were inlined
  */
@@ -101,12 +102,15 @@ struct vu_profile_location {
 	u64 address;
 	u32 mapping;
 	bool is_return;
+	bool lacks_cfi;
 	u32 nr_lines;
 	const struct vu_profile_line *lines;
 };
 
 /* For a chain that came from perf's own walk, about which nothing is known */
 #define VU_NO_VERDICT VUNWIND_VERDICT_LIMIT
+/* For one whose marker has no name: it is not complete, and is taken for truncated. */
+#define VU_UNKNOWN_VERDICT (VUNWIND_VERDICT_LIMIT - 1)
 
 /**
  * struct vu_profile_stack - the samples that agree in all but their time and CPU
@@ -172,6 +176,11 @@ struct vu_name_list {
 	size_t nr;
 };
 
+struct vu_perf_map {
+	pid_t pid;
+	const char *path;
+};
+
 /**
  * struct vu_load_opts - how to read a recording.  All zeroes keeps everything.
  * @pids: keep only these processes
@@ -183,6 +192,8 @@ struct vu_name_list {
  * @to_ns: and earlier than this, unless it is 0
  * @symfs: the directory that stands for the recorded machine's root, or NULL
  * @kallsyms: a copy of the recorded machine's /proc/kallsyms, or NULL
+ * @perf_maps: perf maps that the user has named
+ * @nr_perf_maps: see there
  * @no_inline: leave out inlined frames
  * @no_lines: nobody will ask for source lines
  * @no_demangle: leave names as the files have them
@@ -199,6 +210,8 @@ struct vu_load_opts {
 	u64 to_ns;
 	const char *symfs;
 	const char *kallsyms;
+	struct vu_perf_map *perf_maps;
+	size_t nr_perf_maps;
 	bool no_inline;
 	bool no_lines;
 	bool no_demangle;
@@ -222,8 +235,12 @@ static inline bool vu_is_truncated(u32 verdict)
 	return verdict > VUNWIND_GUESSED && verdict != VU_NO_VERDICT;
 }
 
+const char *vu_verdict_name(u32 verdict);
+
 /* The writers.  The caller opens @out, and checks it for errors afterwards. */
 void vu_write_folded(const struct vu_profile *profile, FILE *out, bool lines, bool addresses);
 void vu_write_summary(const struct vu_profile *profile, FILE *out, u32 top, bool lines);
+void vu_write_verdicts(const struct vu_profile *profile, FILE *out);
+void vu_put_heading(const char *text, FILE *out);
 
 #endif /* VU_REPORT_PROFILE_H */

@@ -7,7 +7,7 @@
 #define ARENA_MIN 4096UL
 #define ARENA_MAX (1UL << 20)
 
-static void *checked(void *memory)
+void *vu_checked(void *memory)
 {
 	if (memory)
 		return memory;
@@ -17,7 +17,7 @@ static void *checked(void *memory)
 
 void *vu_zalloc(size_t nr, size_t size)
 {
-	return checked(calloc(nr ?: 1, size));
+	return vu_checked(calloc(nr ?: 1, size));
 }
 
 /* The caller frees the result. */
@@ -30,14 +30,14 @@ char *vu_format(const char *format, ...)
 	if (vasprintf(&text, format, args) < 0)
 		text = NULL;
 	va_end(args);
-	return checked(text);
+	return vu_checked(text);
 }
 
 /* The capacity is not stored: it is at least the power of two at or above @nr. */
 void *vu_make_room(void *array, size_t nr, size_t size)
 {
 	if (!(nr & (nr - 1)))
-		array = checked(reallocarray(array, nr ? 2 * nr : 1, size));
+		array = vu_checked(reallocarray(array, nr ? 2 * nr : 1, size));
 	memset(array + nr * size, 0, size);
 	return array;
 }
@@ -66,7 +66,7 @@ static void *arena_take(struct vu_arena **arena, size_t size)
 
 		room = room > ARENA_MAX ? ARENA_MAX : room;
 		room = room < size ? size : room;
-		block = checked(malloc(sizeof(*block) + room));
+		block = vu_checked(malloc(sizeof(*block) + room));
 		*block = (struct vu_arena){ .older = *arena, .size = room };
 		*arena = block;
 	}
@@ -142,7 +142,7 @@ static u64 *find_slot(const struct vu_set *set, const void *key, size_t size, u3
 static void grow_table(struct vu_set *set)
 {
 	size_t mask = set->slots ? 2 * set->mask + 1 : 15;
-	u64 *slots = checked(mask <= UINT32_MAX ? calloc(mask + 1, sizeof(*slots)) : NULL);
+	u64 *slots = vu_checked(mask <= UINT32_MAX ? calloc(mask + 1, sizeof(*slots)) : NULL);
 
 	for (size_t i = 0; set->slots && i <= set->mask; i++) {
 		size_t at = set->slots[i] >> 32;
@@ -227,7 +227,7 @@ static size_t safe_length(const u8 *text, size_t left)
 const char *vu_text_n(const char *text, size_t len)
 {
 	static struct vu_set texts;
-	char *clean = checked(malloc(4 * len + 1)), *end = clean;
+	char *clean = vu_checked(malloc(4 * len + 1)), *end = clean;
 	u32 id;
 
 	for (size_t i = 0, step; i < len; i += step ?: 1) {

@@ -8,6 +8,7 @@
 
 #include "cmd.h"
 
+void *vu_checked(void *memory);
 void *vu_zalloc(size_t nr, size_t size);
 __printf(1, 2) char *vu_format(const char *format, ...);
 void *vu_make_room(void *array, size_t nr, size_t size);

@@ -1,0 +1,368 @@
+// SPDX-License-Identifier: GPL-2.0
+/* vunwind report */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "profile.h"
+#include "store.h"
+
+#define DEFAULT_TOP 15
+
+/* clang-format off */
+static const char help[] =
+	"usage: vunwind report [-i FILE] [OPTION...]\n"
+	"\n"
+	"Show the hottest functions of a recording and their callers, and where walks\n"
+	"stopped or guessed; or write its stacks for other tools.  The recording is from\n"
+	"'vunwind record' or 'perf record -g'.\n"
+	"\n"
+	"  -i, --input FILE        the recording (perf.data); - is the standard input\n"
+	"      --folded            print each stack on a line, root first, with its count\n"
+	"  -o, --output FILE       write the text or the folded stacks there\n"
+	"  -n, --top N             how many functions to list (15)\n"
+	"      --weight            count periods, such as nanoseconds, and not samples\n"
+	"  -p, --pid PID,...       only these processes\n"
+	"  -t, --tid TID,...       only these threads\n"
+	"  -c, --comm NAME         only threads of this name; may be repeated\n"
+	"  -e, --event EVENT       only this event; may be repeated\n"
+	"      --time FROM,TO      only this time since the first sample, such as 2s,1m\n"
+	"      --verdict NAME,...  only complete, guessed or truncated chains, or a reason\n"
+	"      --lines             tell source lines apart\n"
+	"      --addresses         fold files and offsets, and not names\n"
+	"      --no-inline         leave out inlined functions\n"
+	"      --no-demangle       leave C++ and Rust names as the files have them\n"
+	"      --symfs DIR         a copy of the recorded machine's or container's files\n"
+	"      --kallsyms FILE     a copy of the recorded machine's /proc/kallsyms\n"
+	"      --perf-map PID=FILE  the names of a process's generated code\n"
+	"\n"
+	"  vunwind report\n"
+	"  vunwind report --folded --comm python3 --time 10s,20s -o job.folded\n"
+	"  vunwind report -i copied.data --symfs rootfs --verdict truncated\n";
+/* clang-format on */
+
+enum {
+	OPT_FOLDED = UCHAR_MAX + 1,
+	OPT_WEIGHT,
+	OPT_TIME,
+	OPT_VERDICT,
+	OPT_LINES,
+	OPT_ADDRESSES,
+	OPT_NO_INLINE,
+	OPT_NO_DEMANGLE,
+	OPT_SYMFS,
+	OPT_KALLSYMS,
+	OPT_PERF_MAP,
+};
+
+static const struct option options[] = {
+	{ "help", no_argument, NULL, 'h' },
+	{ "input", required_argument, NULL, 'i' },
+	{ "folded", no_argument, NULL, OPT_FOLDED },
+	{ "output", required_argument, NULL, 'o' },
+	{ "top", required_argument, NULL, 'n' },
+	{ "weight", no_argument, NULL, OPT_WEIGHT },
+	{ "pid", required_argument, NULL, 'p' },
+	{ "tid", required_argument, NULL, 't' },
+	{ "comm", required_argument, NULL, 'c' },
+	{ "event", required_argument, NULL, 'e' },
+	{ "time", required_argument, NULL, OPT_TIME },
+	{ "verdict", required_argument, NULL, OPT_VERDICT },
+	{ "lines", no_argument, NULL, OPT_LINES },
+	{ "addresses", no_argument, NULL, OPT_ADDRESSES },
+	{ "no-inline", no_argument, NULL, OPT_NO_INLINE },
+	{ "no-demangle", no_argument, NULL, OPT_NO_DEMANGLE },
+	{ "symfs", required_argument, NULL, OPT_SYMFS },
+	{ "kallsyms", required_argument, NULL, OPT_KALLSYMS },
+	{ "perf-map", required_argument, NULL, OPT_PERF_MAP },
+	{},
+};
+
+enum output { OUTPUT_TEXT, NR_OUTPUTS };
+
+/**
+ * struct report - a report, as the command line describes it
+ * @input: the recording
+ * @opts: how to read it
+ * @outputs: the file for each enum output, "-" for the standard one, or NULL
+ * @folded: the text is folded stacks
+ * @lines: it tells source lines apart
+ * @top: how many functions it lists otherwise
+ * @profile: the recording, once it is read
+ */
+struct report {
+	const char *input;
+	struct vu_load_opts opts;
+	const char *outputs[NR_OUTPUTS];
+	bool folded;
+	bool lines;
+	u32 top;
+	struct vu_profile *profile;
+};
+
+static void write_text(const struct report *report, FILE *out)
+{
+	if (report->folded)
+		vu_write_folded(report->profile, out, report->lines, report->opts.no_names);
+	else
+		vu_write_summary(report->profile, out, report->top, report->lines);
+}
+
+static void (*const writers[NR_OUTPUTS])(const struct report *report, FILE *out) = {
+	[OUTPUT_TEXT] = write_text,
+};
+
+static u64 parse_moment(const char *text, size_t len)
+{
+	char *copy = vu_format("%.*s", (int)len, text);
+	bool zero = !len || (*copy == '0' && !copy[strspn(copy, "0.ms")]);
+	u64 ns = zero ? 0 : parse_duration(copy);
+
+	free(copy);
+	return ns;
+}
+
+static void parse_time(struct vu_load_opts *opts, const char *text)
+{
+	const char *comma = strchr(text, ',');
+
+	if (comma) {
+		opts->from_ns = parse_moment(text, comma - text);
+		opts->to_ns = parse_moment(comma + 1, strlen(comma + 1));
+	}
+	if (!comma || (comma[1] && opts->to_ns <= opts->from_ns))
+		usage_error(
+			"bad time '%s': use a start and a later end, as in 2s,5s or 1m, or ,500ms",
+			text);
+}
+
+static void parse_verdicts(struct vu_load_opts *opts, char *list)
+{
+	for (const char *name; (name = strsep(&list, ","));) {
+		u64 mask = 0;
+
+		for (u32 verdict = 0; verdict < VUNWIND_VERDICT_LIMIT; verdict++)
+			if (!strcmp(name, vu_verdict_name(verdict)) ||
+			    (!strcmp(name, "truncated") && vu_is_truncated(verdict)))
+				mask |= BIT(verdict);
+		if (!mask)
+			usage_error("unknown verdict '%s': use %s", name,
+				    "complete, guessed, truncated, or a reason such as no_info");
+		opts->verdicts |= mask;
+	}
+}
+
+static const char *readable(const char *path, bool directory)
+{
+	struct stat st;
+
+	if (stat(path, &st) || access(path, directory ? X_OK : R_OK))
+		usage_error("cannot use '%s': %m", path);
+	if (!!S_ISDIR(st.st_mode) != directory)
+		usage_error("cannot use '%s': it is %sa directory", path, directory ? "not " : "");
+	return path;
+}
+
+static void parse_perf_map(struct vu_load_opts *opts, char *text)
+{
+	char *pid = strsep(&text, "=");
+
+	if (!text)
+		usage_error("bad perf map '%s': use PID=FILE, with the pid that was recorded", pid);
+	*vu_append(opts->perf_maps, opts->nr_perf_maps) =
+		(struct vu_perf_map){ parse_number("pid", pid, INT_MAX), readable(text, false) };
+}
+
+static void parse_option(struct report *report, int option)
+{
+	struct vu_load_opts *opts = &report->opts;
+
+	switch (option) {
+	case 'h':
+		exit_with_help(help);
+	case 'i':
+		report->input = optarg;
+		break;
+	case OPT_FOLDED:
+		report->folded = true;
+		break;
+	case 'o':
+		report->outputs[OUTPUT_TEXT] = optarg;
+		break;
+	case 'n':
+		report->top = parse_number("count", optarg, UINT32_MAX);
+		break;
+	case OPT_WEIGHT:
+		opts->weighted = true;
+		break;
+	case 'p':
+		parse_pids(&opts->pids, optarg);
+		break;
+	case 't':
+		parse_pids(&opts->tids, optarg);
+		break;
+	case 'c':
+		*vu_append(opts->comms.names, opts->comms.nr) = optarg;
+		break;
+	case 'e':
+		*vu_append(opts->events.names, opts->events.nr) = optarg;
+		break;
+	case OPT_TIME:
+		parse_time(opts, optarg);
+		break;
+	case OPT_VERDICT:
+		parse_verdicts(opts, optarg);
+		break;
+	case OPT_LINES:
+		report->lines = true;
+		break;
+	case OPT_ADDRESSES:
+		opts->no_names = true;
+		break;
+	case OPT_NO_INLINE:
+		opts->no_inline = true;
+		break;
+	case OPT_NO_DEMANGLE:
+		opts->no_demangle = true;
+		break;
+	case OPT_SYMFS:
+		opts->symfs = readable(optarg, true);
+		break;
+	case OPT_KALLSYMS:
+		opts->kallsyms = readable(optarg, false);
+		break;
+	case OPT_PERF_MAP:
+		parse_perf_map(opts, optarg);
+		break;
+	}
+}
+
+/* "-" is the descriptor @standard. */
+static bool is_regular(const char *path, int standard, struct stat *st)
+{
+	return path && !(strcmp(path, "-") ? stat(path, st) : fstat(standard, st)) &&
+	       S_ISREG(st->st_mode);
+}
+
+static bool is_input(const char *input, const struct stat *output)
+{
+	struct stat st;
+
+	return is_regular(input, STDIN_FILENO, &st) && st.st_dev == output->st_dev &&
+	       st.st_ino == output->st_ino;
+}
+
+static bool is_recording(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char magic[8] = "";
+
+	if (fd >= 0 && read(fd, magic, sizeof(magic)) < 0)
+		magic[0] = '\0';
+	if (fd >= 0)
+		close(fd);
+	return !memcmp(magic, "PERFILE2", sizeof(magic));
+}
+
+/* Refuse an output that would destroy an input, by whatever name, or any recording. */
+static void check_output(const struct report *report, enum output output)
+{
+	const char *path = report->outputs[output];
+	bool standard = !strcmp(path, "-"), precious;
+	struct stat st;
+
+	for (enum output other = 0; other < output; other++)
+		if (report->outputs[other] && !strcmp(report->outputs[other], path))
+			usage_error("two outputs would go to '%s': give each a file", path);
+	if (!is_regular(path, STDOUT_FILENO, &st))
+		return;
+	precious = is_input(report->input, &st) || is_input(report->opts.kallsyms, &st) ||
+		   (!standard && is_recording(path));
+	for (size_t i = 0; i < report->opts.nr_perf_maps; i++)
+		precious |= is_input(report->opts.perf_maps[i].path, &st);
+	if (precious)
+		usage_error("%s is an input or a recording: choose another output",
+			    standard ? "the standard output" : path);
+}
+
+static void parse_command_line(struct report *report, int argc, char **argv)
+{
+	bool only_text = true;
+	int option;
+
+	while ((option = next_option(argc, argv, ":hi:o:n:p:t:c:e:", options)) != -1)
+		parse_option(report, option);
+	if (optind < argc)
+		usage_error("unexpected '%s': name the recording with -i, and an output with -o",
+			    argv[optind]);
+	if (report->opts.no_names && !report->folded)
+		usage_error("--addresses is for --folded");
+
+	for (enum output output = 0; output < NR_OUTPUTS; output++)
+		only_text &= output == OUTPUT_TEXT || !report->outputs[output];
+	if (!report->outputs[OUTPUT_TEXT] && (only_text || report->folded))
+		report->outputs[OUTPUT_TEXT] = "-";
+	report->opts.no_lines = only_text && !report->lines;
+	for (enum output output = 0; output < NR_OUTPUTS; output++)
+		if (report->outputs[output])
+			check_output(report, output);
+}
+
+/* main() checks the standard output. */
+static bool write_output(const struct report *report, enum output output)
+{
+	const char *path = report->outputs[output];
+	FILE *out = strcmp(path, "-") ? fopen(path, "we") : stdout;
+	bool failed = !out;
+
+	if (out)
+		writers[output](report, out);
+	if (out && out != stdout) {
+		failed = ferror(out);
+		failed |= !!fclose(out);
+	}
+	if (failed)
+		say("cannot write '%s': %m", path);
+	return !failed;
+}
+
+static void remark(const struct report *report)
+{
+	const struct vu_profile *profile = report->profile;
+
+	if (!profile->nr_stacks)
+		say("%s has no samples, or none that the filters keep", profile->path);
+	if (profile->lost)
+		say("%s: the recorder lost %" PRIu64 " records: give it larger rings, with -m",
+		    profile->path, profile->lost);
+	for (u32 i = 0; i < profile->nr_events; i++)
+		if (profile->events[i].is_off_cpu && profile->events[i].samples &&
+		    !profile->weighted && report->folded)
+			say("the counts are numbers of waits: --weight gives their nanoseconds");
+}
+
+int cmd_report(int argc, char **argv)
+{
+	struct report report = { .input = "perf.data", .top = DEFAULT_TOP };
+	bool sound = false;
+
+	parse_command_line(&report, argc, argv);
+	report.profile = vu_profile_load(report.input, &report.opts);
+	if (report.profile) {
+		sound = !report.profile->damaged;
+		remark(&report);
+		for (enum output output = 0; output < NR_OUTPUTS; output++)
+			if (report.outputs[output])
+				sound &= write_output(&report, output);
+	}
+	vu_profile_free(report.profile);
+	free(report.opts.pids.pids);
+	free(report.opts.tids.pids);
+	free(report.opts.comms.names);
+	free(report.opts.events.names);
+	free(report.opts.perf_maps);
+	return sound ? 0 : EXIT_FAILURE;
+}

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Turn the words of a call chain into a verdict and points. */
+#include "symbols.h"
+
+/* Since Linux 6.19: a cookie follows, and the user frames come in a later record. */
+#define CONTEXT_USER_DEFERRED ((u64)-640)
+
+static u32 verdict_by_name(const char *symbol)
+{
+	static const char truncated[] = "vunwind_truncated_";
+
+	if (!strcmp(symbol, "vunwind_guessed"))
+		return VUNWIND_GUESSED;
+	if (strncmp(symbol, truncated, strlen(truncated)) != 0)
+		return VU_UNKNOWN_VERDICT;
+	for (u32 verdict = VUNWIND_GUESSED + 1; verdict < VUNWIND_VERDICT_LIMIT; verdict++)
+		if (!strcmp(symbol + strlen(truncated), vu_verdict_name(verdict)))
+			return verdict;
+	return VU_UNKNOWN_VERDICT;
+}
+
+static u32 marker_verdict(struct vu_machine *machine, u64 marker)
+{
+	const struct vu_range *range;
+	const struct vu_object *module;
+
+	if (marker >= VUNWIND_MARKER(VUNWIND_GUESSED) &&
+	    marker < VUNWIND_MARKER(VUNWIND_VERDICT_LIMIT))
+		return (marker - VUNWIND_MARKER(0)) / VUNWIND_MARKER_SIZE;
+	range = vu_ranges_find(&machine->kernel_ranges, marker);
+	module = range ? range->what : NULL;
+	if (!module || module->type != VU_OBJECT_MODULE)
+		return VU_UNKNOWN_VERDICT;
+	return verdict_by_name(vu_kallsyms_name(machine, module, marker) ?: "");
+}
+
+/* Return the verdict of a chain of *@nr words, and take its marker off *@nr. */
+u32 vu_chain_verdict(struct vu_machine *machine, const u64 *words, size_t *nr)
+{
+	size_t n = *nr;
+
+	/* A chain begins with its kernel part, so one that comes later is no such thing. */
+	if (n > 2 && words[n - 2] == PERF_CONTEXT_KERNEL && words[n - 1] < PERF_CONTEXT_MAX &&
+	    !vu_is_logical(words[n - 1])) {
+		*nr -= 2;
+		return marker_verdict(machine, words[n - 1]);
+	}
+	return machine->recording->by_vunwind ? VUNWIND_COMPLETE : VU_NO_VERDICT;
+}
+
+static u32 plain_object(struct vu_machine *machine, enum vu_object_type type, const char *path)
+{
+	return vu_machine_object(machine, (struct vu_object){ .type = type, .path = path }, 0)->id;
+}
+
+static const struct vu_label *find_label(const struct vu_machine *machine, u64 address)
+{
+	const struct vu_range *range = vu_ranges_find(&machine->labels, address);
+
+	return range ? range->what : NULL;
+}
+
+static void place_in_kernel(struct vu_machine *machine, struct vu_point *point)
+{
+	u64 address = point->address - point->is_return;
+	const struct vu_range *range = vu_ranges_find(&machine->kernel_ranges, address);
+
+	point->label = find_label(machine, address);
+	if (point->label)
+		point->object = plain_object(machine, VU_OBJECT_KSYMBOL, "[kernel.generated]");
+	else if (range)
+		point->object = ((const struct vu_object *)range->what)->id;
+	else
+		point->object = plain_object(machine, VU_OBJECT_KSYMBOL, "[kernel.unknown]");
+}
+
+static struct vu_object *generated_code(struct vu_machine *machine, struct vu_process *process)
+{
+	struct vu_object object = { .type = VU_OBJECT_GENERATED, .path = "[generated]" };
+
+	if (!process->generated)
+		process->generated = vu_machine_object(machine, object, (uintptr_t)process);
+	return process->generated;
+}
+
+static void place_in_process(struct vu_machine *machine, struct vu_process *process,
+			     struct vu_point *point)
+{
+	u64 address = point->address - point->is_return;
+	const struct vu_range *range = vu_process_find(process, address);
+	struct vu_object *object;
+
+	if (!range) {
+		point->object = plain_object(machine, VU_OBJECT_UNKNOWN, "[unknown]");
+		return;
+	}
+	object = machine->objects[((const struct vu_object *)range->what)->id];
+	if (object->type == VU_OBJECT_ANONYMOUS) {
+		object = generated_code(machine, process);
+		point->label = vu_jit_now(process, address);
+	} else {
+		point->address -= range->bias;
+	}
+	object->process = process;
+	point->object = object->id;
+}
+
+/**
+ * vu_chain_points() - find where the frames of a chain are, as things stand now
+ * @machine: the machine
+ * @process: whose chain it is
+ * @words: the chain, without its marker
+ * @nr: its length
+ * @points: receives indexes in @machine->points; has room for @nr + 1
+ *
+ * Return: their number, at least 1.
+ */
+size_t vu_chain_points(struct vu_machine *machine, struct vu_process *process, const u64 *words,
+		       size_t nr, u32 *points)
+{
+	u64 context = PERF_CONTEXT_USER, framed = 0;
+	size_t count = 0;
+
+	for (size_t i = 0; i < nr && context != CONTEXT_USER_DEFERRED; i++) {
+		/* The first frame of each context is where it was interrupted. */
+		struct vu_point point = { .address = words[i], .is_return = framed == context };
+
+		if (words[i] >= PERF_CONTEXT_MAX) {
+			context = words[i];
+			continue;
+		}
+		if (context == PERF_CONTEXT_KERNEL && vu_is_logical(words[i])) {
+			point.label = find_label(machine, words[i]);
+			point.object = plain_object(machine, VU_OBJECT_LOGICAL, "[interpreted]");
+			point.is_return = false;
+		} else {
+			if (context == PERF_CONTEXT_KERNEL)
+				place_in_kernel(machine, &point);
+			else if (context == PERF_CONTEXT_USER)
+				place_in_process(machine, process, &point);
+			else
+				point.object = plain_object(machine, VU_OBJECT_UNKNOWN, "[guest]");
+			framed = context;
+		}
+		points[count++] = vu_set_add(&machine->points, &point, sizeof(point));
+	}
+	if (!count) {
+		struct vu_point point = {};
+
+		point.object = plain_object(machine, VU_OBJECT_UNKNOWN, "[unknown]");
+		points[count++] = vu_set_add(&machine->points, &point, sizeof(point));
+	}
+	return count;
+}

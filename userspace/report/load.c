@@ -1,0 +1,451 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Read a recording into a profile.
+ *
+ * A file has the records of one CPU after another's, in rounds, and a record may
+ * be older than some in the round before.  So they wait in a queue for one more
+ * round, and are then taken in order of time.  A sample waits as the number of
+ * its chain, and one that is like an earlier one only adds to a count.
+ */
+#include <inttypes.h>
+
+#include "../lib/event.h"
+#include "machine.h"
+
+/* For a file that has no rounds, or enormous ones */
+#define MAX_QUEUED (2U << 20)
+/* No record has room for a longer chain. */
+#define MAX_WORDS 8192
+/* perf's own off-CPU samples have made-up times from here up. */
+#define TIME_LIMIT (UINT64_MAX << 32)
+
+/* A sample, or else @change.  @order is its place in the file. */
+struct queued {
+	u64 time;
+	u64 order;
+	struct vu_record *change;
+	u64 period;
+	struct sighting {
+		u32 words;
+		u32 event;
+		s32 pid, tid;
+	} sighting;
+	bool in_user;
+};
+
+/* The stack that a sighting was, or VU_NONE if that is not wanted; and as of when */
+struct memo {
+	u64 version;
+	u64 kernel_version;
+	const char *comm;
+	u32 stack;
+};
+
+/**
+ * struct loader - a recording being read
+ * @profile: the result
+ * @recording: the file
+ * @machine: its state as of the last record taken from the queue
+ * @queue: the records that wait
+ * @nr_queued: their number
+ * @order: how many have ever been queued
+ * @newest: the latest time that has been read
+ * @settled: nothing earlier will be read once this round has ended
+ * @origin: the time of the file's first sample
+ * @started: that is final, since samples have been counted
+ * @words: the distinct chains as the file has them
+ * @sightings: the distinct struct sighting
+ * @memos: one for each of those
+ * @chains: the distinct chains of points
+ * @stack_ids: gives each stack its index in the profile
+ * @lost_records: the sum of PERF_RECORD_LOST
+ * @lost_samples: of PERF_RECORD_LOST_SAMPLES, in which perf repeats that
+ * @points: room for one chain
+ */
+struct loader {
+	struct vu_profile *profile;
+	struct vu_recording recording;
+	struct vu_machine machine;
+	struct queued *queue;
+	size_t nr_queued;
+	u64 order;
+	u64 newest;
+	u64 settled;
+	u64 origin;
+	bool started;
+	struct vu_set words;
+	struct vu_set sightings;
+	struct memo *memos;
+	struct vu_set chains;
+	struct vu_set stack_ids;
+	u64 lost_records;
+	u64 lost_samples;
+	u32 points[MAX_WORDS + 1];
+};
+
+static bool has_pid(const struct pid_list *list, s32 pid)
+{
+	for (size_t i = 0; i < list->nr; i++)
+		if (list->pids[i] == pid)
+			return true;
+	return !list->nr;
+}
+
+static bool has_comm(const struct vu_name_list *list, const char *comm)
+{
+	for (size_t i = 0; i < list->nr; i++)
+		if (vu_text(list->names[i]) == comm)
+			return true;
+	return !list->nr;
+}
+
+/* "cycles" also stands for "cycles:u" and "cycles/period=1/". */
+static bool is_event(const char *wanted, const char *name)
+{
+	size_t len = strlen(wanted);
+
+	return !strncmp(wanted, name, len) && strchr(":/", name[len]);
+}
+
+static bool has_event(struct loader *l, u32 event)
+{
+	const struct vu_name_list *list = &l->machine.opts->events;
+
+	for (size_t i = 0; i < list->nr; i++)
+		if (is_event(list->names[i], vu_event_name(&l->recording, event)))
+			return true;
+	return !list->nr;
+}
+
+static bool is_in_time(const struct loader *l, u64 time)
+{
+	const struct vu_load_opts *opts = l->machine.opts;
+	u64 since = time > l->origin ? time - l->origin : 0;
+
+	return since >= opts->from_ns && (!opts->to_ns || since < opts->to_ns);
+}
+
+static u32 find_stack(struct loader *l, const struct sighting *seen, struct vu_process *process,
+		      const char *comm)
+{
+	const struct vu_load_opts *opts = l->machine.opts;
+	const struct vu_key *words = &l->words.keys[seen->words];
+	struct vu_stack_key {
+		const char *comm;
+		struct sighting sighting;
+		u64 verdict;
+	} key = { .comm = comm, .sighting = *seen };
+	size_t nr = words->size / sizeof(u64);
+	u32 id;
+
+	key.verdict = vu_chain_verdict(&l->machine, words->data, &nr);
+	if (opts->verdicts &&
+	    (key.verdict == VU_NO_VERDICT || !(opts->verdicts & BIT(key.verdict))))
+		return VU_NONE;
+	if (!has_comm(&opts->comms, comm))
+		return VU_NONE;
+	nr = vu_chain_points(&l->machine, process, words->data, nr, l->points);
+	key.sighting.words = vu_set_add(&l->chains, l->points, nr * sizeof(*l->points));
+	id = vu_set_add(&l->stack_ids, &key, sizeof(key));
+	if (id == l->profile->nr_stacks)
+		*vu_append(l->profile->stacks, l->profile->nr_stacks) = (struct vu_profile_stack){
+			.event = seen->event,
+			.pid = seen->pid,
+			.tid = seen->tid,
+			.verdict = key.verdict,
+			.comm = comm,
+			.nr = nr,
+			.locations = l->chains.keys[key.sighting.words].data,
+		};
+	return id;
+}
+
+static void count_sample(struct loader *l, const struct queued *sample)
+{
+	const struct sighting *seen = &sample->sighting;
+	struct vu_process *process = vu_machine_process(&l->machine, seen->pid);
+	const char *comm = vu_machine_comm(&l->machine, seen->tid);
+	struct vu_profile *profile = l->profile;
+	u32 nr = l->sightings.nr, id;
+	struct memo *memo;
+
+	l->started = true;
+	if (!is_in_time(l, sample->time))
+		return;
+	if (sample->in_user && process->before_exec)
+		vu_process_entered_user(process);
+	if (process->jitdump)
+		vu_jit_advance(&l->machine, process, sample->time);
+
+	id = vu_set_add(&l->sightings, seen, sizeof(*seen));
+	memo = id == nr ? vu_append(l->memos, nr) : &l->memos[id];
+	if (memo->version != process->version || memo->comm != comm ||
+	    memo->kernel_version != l->machine.kernel_version)
+		*memo = (struct memo){ process->version, l->machine.kernel_version, comm,
+				       find_stack(l, seen, process, comm) };
+	if (memo->stack == VU_NONE)
+		return;
+	profile->stacks[memo->stack].samples++;
+	profile->stacks[memo->stack].weight += sample->period;
+	if (sample->time >= TIME_LIMIT)
+		return;
+	if (!profile->first_ns || sample->time < profile->first_ns)
+		profile->first_ns = sample->time;
+	if (sample->time > profile->last_ns)
+		profile->last_ns = sample->time;
+}
+
+static int compare_queued(const void *left, const void *right)
+{
+	const struct queued *a = left, *b = right;
+
+	return vu_compare(a->time, b->time) ?: vu_compare(a->order, b->order);
+}
+
+/* Take the records up to @time, but no more than @most. */
+static void flush(struct loader *l, u64 time, size_t most)
+{
+	size_t done;
+
+	vu_sort(l->queue, l->nr_queued, sizeof(*l->queue), compare_queued);
+	for (done = 0; done < l->nr_queued && done < most && l->queue[done].time <= time; done++) {
+		struct queued *next = &l->queue[done];
+
+		if (next->change)
+			vu_machine_apply(&l->machine, next->change);
+		else
+			count_sample(l, next);
+		free(next->change);
+	}
+	l->nr_queued -= done;
+	if (done)
+		memmove(l->queue, l->queue + done, l->nr_queued * sizeof(*l->queue));
+}
+
+static void enqueue(struct loader *l, struct queued record)
+{
+	if (l->nr_queued == MAX_QUEUED)
+		flush(l, UINT64_MAX, MAX_QUEUED / 2);
+	if (record.time > l->newest && record.time < TIME_LIMIT)
+		l->newest = record.time;
+	record.order = l->order++;
+	*vu_append(l->queue, l->nr_queued) = record;
+}
+
+static u64 context_of(u16 misc)
+{
+	switch (misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+	case PERF_RECORD_MISC_KERNEL:
+		return PERF_CONTEXT_KERNEL;
+	case PERF_RECORD_MISC_USER:
+		return PERF_CONTEXT_USER;
+	default:
+		return PERF_CONTEXT_GUEST;
+	}
+}
+
+static void read_sample(struct loader *l, const struct vu_record *record)
+{
+	const struct vu_load_opts *opts = l->machine.opts;
+	u64 alone[2] = { context_of(record->misc) };
+	struct vu_sample sample;
+	const char *fault = vu_parse_sample(&l->recording, record->body, &sample);
+	struct queued entry = { .time = sample.time, .period = sample.period };
+
+	if (fault) {
+		vu_damage(&l->recording, record->offset, "a sample %s, and is left out", fault);
+		return;
+	}
+	if (!l->started && sample.time < l->origin)
+		l->origin = sample.time;
+	if (!has_pid(&opts->pids, sample.pid) || !has_pid(&opts->tids, sample.tid) ||
+	    !has_event(l, sample.event) || (l->started && !is_in_time(l, sample.time)))
+		return;
+	if (sample.nr < ARRAY_SIZE(alone)) {
+		alone[1] = sample.ip;
+		sample.chain = alone;
+		sample.nr = ARRAY_SIZE(alone);
+	}
+	entry.in_user = alone[0] == PERF_CONTEXT_USER;
+	entry.sighting = (struct sighting){ 0, sample.event, sample.pid, sample.tid };
+	entry.sighting.words = vu_set_add(&l->words, sample.chain, sample.nr * sizeof(u64));
+	if (sample.time)
+		enqueue(l, entry);
+	else
+		count_sample(l, &entry);
+}
+
+static void read_change(struct loader *l, struct vu_record *record)
+{
+	u64 time = vu_take_record_time(&l->recording, &record->body);
+	struct vu_record *copy;
+
+	if (!time) {
+		vu_machine_apply(&l->machine, record);
+		return;
+	}
+	copy = vu_zalloc(1, sizeof(*copy) + record->body.left);
+	*copy = *record;
+	copy->body.at = memcpy(copy + 1, record->body.at, record->body.left);
+	enqueue(l, (struct queued){ .time = time, .change = copy });
+}
+
+static void read_record(struct loader *l, struct vu_record *record)
+{
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		read_sample(l, record);
+		break;
+	case VU_PERF_FINISHED_ROUND:
+		flush(l, l->settled, SIZE_MAX);
+		l->settled = l->newest;
+		break;
+	case PERF_RECORD_LOST:
+		vu_take_u64(&record->body);
+		l->lost_records += vu_take_u64(&record->body);
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		l->lost_samples += vu_take_u64(&record->body);
+		break;
+	default:
+		if (vu_changes_machine(record->type))
+			read_change(l, record);
+	}
+}
+
+static void describe_event(struct loader *l, u32 index, struct vu_profile_event *event)
+{
+	const struct perf_event_attr *attr = &l->recording.events[index].attr;
+	bool is_clock =
+		attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
+
+	event->name = vu_text(vu_event_name(&l->recording, index));
+	event->is_off_cpu = is_event(VU_OFF_CPU_EVENT, event->name);
+	event->is_time = is_clock || event->is_off_cpu;
+	if (!attr->freq && !event->is_off_cpu)
+		event->period = attr->sample_period;
+	else if (is_clock && attr->sample_freq)
+		event->period = NSEC_PER_SEC / attr->sample_freq;
+	if (event->samples && attr->exclude_callchain_user)
+		vu_notice("%s: the chains of %s have no user frames: %s", l->recording.path,
+			  event->name, "record with 'vunwind record' or 'perf record -g'");
+}
+
+static void describe(struct loader *l)
+{
+	const struct vu_recording *recording = &l->recording;
+	struct vu_profile *profile = l->profile;
+	bool waits = false, others = false;
+
+	profile->path = vu_text(recording->path);
+	profile->command_line = vu_text(recording->command_line);
+	profile->lost = l->lost_records > l->lost_samples ? l->lost_records : l->lost_samples;
+	profile->damaged = recording->damaged;
+	if (recording->wall_ns && profile->first_ns)
+		profile->wall_ns = recording->wall_ns + profile->first_ns - recording->clock_ns;
+
+	profile->nr_events = recording->nr_events;
+	profile->events = vu_zalloc(profile->nr_events, sizeof(*profile->events));
+	for (u32 i = 0; i < profile->nr_stacks; i++) {
+		const struct vu_profile_stack *stack = &profile->stacks[i];
+
+		profile->events[stack->event].samples += stack->samples;
+		profile->events[stack->event].weight += stack->weight;
+	}
+	for (u32 i = 0; i < profile->nr_events; i++) {
+		const struct perf_event_attr *attr = &recording->events[i].attr;
+		struct vu_profile_event *event = &profile->events[i];
+
+		describe_event(l, i, event);
+		if (event->is_off_cpu)
+			waits |= event->samples;
+		else
+			others |= attr->type != PERF_TYPE_SOFTWARE ||
+				  attr->config != PERF_COUNT_SW_DUMMY;
+	}
+	/* Beside time on a CPU, the number of waits says nothing. */
+	profile->weighted = l->machine.opts->weighted || (waits && others);
+}
+
+/* Say so if --event names one that the file does not have. */
+static bool check_events(struct loader *l)
+{
+	const struct vu_name_list *list = &l->machine.opts->events;
+	u32 nr = l->recording.nr_events, event;
+
+	if (!nr && !l->recording.damaged)
+		vu_notice("%s ends before it describes any event", l->recording.path);
+	for (size_t i = 0; nr && i < list->nr; i++) {
+		char names[512] = "";
+		size_t len = 0;
+
+		for (event = 0; event < nr; event++) {
+			const char *name = vu_event_name(&l->recording, event);
+
+			if (is_event(list->names[i], name))
+				break;
+			if (len < sizeof(names))
+				len += snprintf(names + len, sizeof(names) - len, " %s", name);
+		}
+		if (event == nr) {
+			vu_notice("%s has no event '%s': it has%s", l->recording.path,
+				  list->names[i], names);
+			return false;
+		}
+	}
+	return nr;
+}
+
+struct vu_profile *vu_profile_load(const char *path, const struct vu_load_opts *opts)
+{
+	struct vu_profile *profile = vu_zalloc(1, sizeof(*profile));
+	struct loader *l = vu_zalloc(1, sizeof(*l));
+	struct vu_reader *reader = vu_reader_open(&l->recording, path);
+	struct vu_record record;
+	bool usable = reader;
+
+	l->profile = profile;
+	l->machine = (struct vu_machine){ .recording = &l->recording, .opts = opts };
+	l->origin = UINT64_MAX;
+	if (reader) {
+		while (vu_reader_next(reader, &record))
+			read_record(l, &record);
+		vu_reader_close(reader);
+		flush(l, UINT64_MAX, SIZE_MAX);
+		usable = check_events(l);
+	}
+	profile->arena = l->chains.arena;
+	l->chains.arena = NULL;
+	vu_set_free(&l->chains);
+	vu_set_free(&l->words);
+	vu_set_free(&l->sightings);
+	vu_set_free(&l->stack_ids);
+	free(l->memos);
+	free(l->queue);
+
+	if (usable) {
+		describe(l);
+		vu_name_points(&l->machine, profile);
+	} else {
+		vu_profile_free(profile);
+		profile = NULL;
+	}
+	vu_progress_clear();
+	vu_machine_free(&l->machine);
+	vu_recording_free(&l->recording);
+	free(l);
+	return profile;
+}
+
+void vu_profile_free(struct vu_profile *profile)
+{
+	if (!profile)
+		return;
+	free(profile->events);
+	free(profile->mappings);
+	free(profile->functions);
+	free(profile->locations);
+	free(profile->stacks);
+	vu_arena_free(profile->arena);
+	free(profile);
+}

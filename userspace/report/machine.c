@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Follow the records that create threads and map code. */
+#include <fnmatch.h>
+
+#include "symbols.h"
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+
+static struct vu_task *find_task(struct vu_machine *machine, s32 id)
+{
+	u32 nr = machine->task_ids.nr, index = vu_set_add(&machine->task_ids, &id, sizeof(id));
+
+	return index == nr ? vu_append(machine->tasks, nr) : &machine->tasks[index];
+}
+
+/* The thread's name now, from vu_text() */
+const char *vu_machine_comm(struct vu_machine *machine, s32 tid)
+{
+	struct vu_task *task = find_task(machine, tid);
+	char name[16];
+
+	if (!task->comm) {
+		snprintf(name, sizeof(name), ":%d", tid);
+		task->comm = vu_text(tid ? name : "swapper");
+	}
+	return task->comm;
+}
+
+static struct vu_process *new_process(struct vu_machine *machine, s32 pid)
+{
+	struct vu_process process = { pid, ++machine->versions, .older = machine->processes };
+
+	machine->processes = vu_arena_copy(&machine->arena, &process, sizeof(process));
+	find_task(machine, pid)->process = machine->processes;
+	return machine->processes;
+}
+
+struct vu_process *vu_machine_process(struct vu_machine *machine, s32 pid)
+{
+	return find_task(machine, pid)->process ?: new_process(machine, pid);
+}
+
+static void put_space(struct vu_space **space)
+{
+	if (*space && !--(*space)->users) {
+		vu_ranges_free(&(*space)->ranges);
+		free(*space);
+	}
+	*space = NULL;
+}
+
+static struct vu_ranges *own_ranges(struct vu_process *process)
+{
+	if (!process->space || process->space->users > 1) {
+		struct vu_space *space = vu_zalloc(1, sizeof(*space));
+
+		if (process->space)
+			vu_ranges_copy(&space->ranges, &process->space->ranges);
+		put_space(&process->space);
+		space->users = 1;
+		process->space = space;
+	}
+	return &process->space->ranges;
+}
+
+/* Until now, a sample inside execve() could still have the old program's registers. */
+void vu_process_entered_user(struct vu_process *process)
+{
+	put_space(&process->before_exec);
+}
+
+const struct vu_range *vu_process_find(const struct vu_process *process, u64 address)
+{
+	const struct vu_range *range = NULL;
+
+	if (process->space)
+		range = vu_ranges_find(&process->space->ranges, address);
+	if (!range && process->before_exec)
+		range = vu_ranges_find(&process->before_exec->ranges, address);
+	return range;
+}
+
+/* Find or add the object that is like @object.  @tag tells apart any that look alike. */
+struct vu_object *vu_machine_object(struct vu_machine *machine, struct vu_object object, u64 tag)
+{
+	struct {
+		u64 type, inode, base, tag;
+		struct vu_build_id build;
+	} head = { object.type, object.inode, object.base, tag, object.build };
+	size_t size = sizeof(head) + strlen(object.path) + 1;
+	char *key = vu_zalloc(size, 1);
+	u32 nr = machine->object_ids.nr;
+
+	memcpy(mempcpy(key, &head, sizeof(head)), object.path, size - sizeof(head));
+	object.id = vu_set_add(&machine->object_ids, key, size);
+	free(key);
+	if (object.id == nr) {
+		object.path = machine->object_ids.keys[nr].data + sizeof(head);
+		*vu_append(machine->objects, nr) =
+			vu_arena_copy(&machine->arena, &object, sizeof(object));
+	}
+	return machine->objects[object.id];
+}
+
+static const char *keep(struct vu_machine *machine, const char *text)
+{
+	return vu_arena_string(&machine->arena, text, strlen(text));
+}
+
+static void map_kernel(struct vu_machine *machine, struct vu_object object, struct vu_range range,
+		       u64 offset)
+{
+	struct vu_object *known;
+
+	/* The name ends in a symbol, and the offset is that symbol's address. */
+	if (!strncmp(object.path, KERNEL_NAME, strlen(KERNEL_NAME))) {
+		object.reference = keep(machine, object.path + strlen(KERNEL_NAME));
+		object.type = VU_OBJECT_KERNEL;
+		object.path = KERNEL_NAME;
+		object.base = offset;
+	} else if (object.path[0] == '[' || object.path[0] == '/') {
+		object.type = VU_OBJECT_MODULE;
+		object.base = range.start;
+	} else {
+		return;
+	}
+	known = vu_machine_object(machine, object, 0);
+	if (object.type == VU_OBJECT_KERNEL)
+		machine->kernel = known;
+	range.what = known;
+	vu_ranges_add(&machine->kernel_ranges, range, NULL, NULL);
+	machine->kernel_version++;
+}
+
+static enum vu_object_type user_type(const char *path)
+{
+	static const char *const anonymous[] = {
+		"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",	 "/memfd:",
+		"[heap]", "[stack",    "[anon:",	 "[anon_shmem:",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(anonymous); i++)
+		if (!strncmp(path, anonymous[i], strlen(anonymous[i])))
+			return VU_OBJECT_ANONYMOUS;
+	if (!strcmp(path, "[vdso]"))
+		return VU_OBJECT_VDSO;
+	return path[0] == '/' ? VU_OBJECT_FILE : VU_OBJECT_UNKNOWN;
+}
+
+static void apply_mmap(struct vu_machine *machine, struct vu_record *record)
+{
+	u32 mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	struct vu_cursor *c = &record->body;
+	struct vu_object object = {};
+	struct vu_range range = {};
+	struct vu_process *process;
+	s32 pid = vu_take_u32(c);
+	u64 offset, device = 0;
+
+	vu_take_u32(c);
+	range.start = vu_take_u64(c);
+	range.end = range.start + vu_take_u64(c);
+	offset = vu_take_u64(c);
+	if (record->type == PERF_RECORD_MMAP2) {
+		struct vu_cursor file = vu_take_part(c, 3 * sizeof(u64));
+
+		if (!(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
+			device = vu_take_u64(&file);
+			object.inode = vu_take_u64(&file);
+		} else if (file.left) {
+			object.build = vu_build_id(file.at + sizeof(u32), (u8)file.at[0]);
+		}
+		vu_take_u64(c); /* the protection and the flags */
+	}
+	object.path = vu_take_string(c);
+	if (c->overrun)
+		return;
+	if (mode == PERF_RECORD_MISC_KERNEL)
+		map_kernel(machine, object, range, offset);
+	if (mode != PERF_RECORD_MISC_USER)
+		return;
+
+	process = vu_machine_process(machine, pid);
+	if (!fnmatch("/*jit-[0-9]*.dump", object.path, 0))
+		process->jitdump = keep(machine, object.path);
+	object.type = user_type(object.path);
+	range.bias = range.start - (object.type == VU_OBJECT_VDSO ? 0 : offset);
+	range.what = vu_machine_object(machine, object, device);
+	vu_ranges_add(own_ranges(process), range, NULL, NULL);
+	process->version = ++machine->versions;
+}
+
+static void apply_comm(struct vu_machine *machine, struct vu_record *record)
+{
+	s32 pid = vu_take_u32(&record->body), tid = vu_take_u32(&record->body);
+	const char *comm = vu_take_string(&record->body);
+	struct vu_process *process;
+
+	if (record->body.overrun)
+		return;
+	find_task(machine, tid)->comm = vu_text(comm);
+	if (!(record->misc & PERF_RECORD_MISC_COMM_EXEC))
+		return;
+	process = vu_machine_process(machine, pid);
+	put_space(&process->before_exec);
+	process->before_exec = process->space;
+	process->space = NULL;
+	process->version = ++machine->versions;
+}
+
+static void apply_fork(struct vu_machine *machine, struct vu_record *record)
+{
+	struct vu_cursor *c = &record->body;
+	s32 pid = vu_take_u32(c), parent_pid = vu_take_u32(c);
+	s32 tid = vu_take_u32(c), parent_tid = vu_take_u32(c);
+	const char *comm = find_task(machine, parent_tid)->comm;
+	struct vu_space *space;
+
+	if (c->overrun)
+		return;
+	find_task(machine, tid)->comm = comm;
+	/* perf makes one up for each process that is there already, before its mappings. */
+	if (pid == parent_pid || pid != tid || (record->misc & PERF_RECORD_MISC_FORK_EXEC))
+		return;
+	space = vu_machine_process(machine, parent_pid)->space;
+	new_process(machine, pid)->space = space;
+	if (space)
+		space->users++;
+}
+
+static void apply_ksymbol(struct vu_machine *machine, struct vu_record *record)
+{
+	struct vu_cursor *c = &record->body;
+	struct vu_range range = { .start = vu_take_u64(c) };
+	struct vu_label label = {};
+	u16 flags;
+
+	range.end = range.start + vu_take_u32(c);
+	vu_take_u16(c);
+	flags = vu_take_u16(c);
+	label.name = keep(machine, vu_take_string(c));
+	if (vu_is_logical(range.start)) {
+		label.function = keep(machine, vu_take_string(c));
+		label.file = keep(machine, vu_take_string(c));
+	}
+	if (c->overrun)
+		return;
+	if (range.start == VUNWIND_MARKER(VUNWIND_GUESSED))
+		machine->recording->by_vunwind = true;
+	if (!(flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
+		range.what = vu_arena_copy(&machine->arena, &label, sizeof(label));
+	vu_ranges_add(&machine->labels, range, NULL, NULL);
+	machine->kernel_version++;
+}
+
+static void (*const appliers[])(struct vu_machine *machine, struct vu_record *record) = {
+	[PERF_RECORD_MMAP] = apply_mmap,       [PERF_RECORD_MMAP2] = apply_mmap,
+	[PERF_RECORD_COMM] = apply_comm,       [PERF_RECORD_FORK] = apply_fork,
+	[PERF_RECORD_KSYMBOL] = apply_ksymbol,
+};
+
+bool vu_changes_machine(u32 type)
+{
+	return type < ARRAY_SIZE(appliers) && appliers[type];
+}
+
+/* @record is one that vu_changes_machine(), without its time. */
+void vu_machine_apply(struct vu_machine *machine, struct vu_record *record)
+{
+	appliers[record->type](machine, record);
+	if (record->body.overrun)
+		vu_damage(machine->recording, record->offset,
+			  "a record of type %u is shorter than its contents, and left out",
+			  record->type);
+}
+
+void vu_machine_free(struct vu_machine *machine)
+{
+	for (struct vu_process *process = machine->processes; process; process = process->older) {
+		put_space(&process->space);
+		put_space(&process->before_exec);
+		vu_jit_free(process->jit);
+	}
+	vu_set_free(&machine->task_ids);
+	free(machine->tasks);
+	vu_set_free(&machine->object_ids);
+	free(machine->objects);
+	vu_ranges_free(&machine->kernel_ranges);
+	vu_ranges_free(&machine->labels);
+	vu_set_free(&machine->points);
+	vu_kallsyms_free(machine->kallsyms);
+	vu_arena_free(machine->arena);
+}

@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The recorded machine, as its records change it: threads, and what each process
+ * has mapped.  An address becomes a point while the mapping is there, and points
+ * get their names at the end, each once.
+ */
+#ifndef VU_REPORT_MACHINE_H
+#define VU_REPORT_MACHINE_H
+
+#include "profile.h"
+#include "ranges.h"
+#include "recording.h"
+
+enum vu_object_type {
+	VU_OBJECT_UNKNOWN, /* nothing can name its code */
+	VU_OBJECT_FILE,
+	VU_OBJECT_VDSO,
+	VU_OBJECT_ANONYMOUS, /* stands for the process's own VU_OBJECT_GENERATED */
+	VU_OBJECT_GENERATED,
+	VU_OBJECT_LOGICAL, /* an interpreter's frames, named by the recording */
+	VU_OBJECT_KERNEL,
+	VU_OBJECT_MODULE,
+	VU_OBJECT_KSYMBOL, /* code that the kernel has generated, likewise */
+};
+
+/**
+ * struct vu_object - something that holds code
+ * @id: its index
+ * @type: what it is
+ * @path: as recorded
+ * @inode: of the file, or 0
+ * @build: from the mapping's record, if that has it
+ * @base: where a module starts, or where the kernel has @reference
+ * @reference: a symbol of the kernel
+ * @process: the last that had it in a chain
+ */
+struct vu_object {
+	u32 id;
+	enum vu_object_type type;
+	const char *path;
+	u64 inode;
+	struct vu_build_id build;
+	u64 base;
+	const char *reference;
+	struct vu_process *process;
+};
+
+/* A name that does not come from an ELF file.  @function and @file may be NULL. */
+struct vu_label {
+	const char *name;
+	const char *function;
+	const char *file;
+};
+
+/* A location that has no name yet, unless it depends on the time and so is in @label */
+struct vu_point {
+	u64 address;
+	const struct vu_label *label;
+	u32 object;
+	u32 is_return;
+};
+
+/* Mappings, which a child shares until either changes them */
+struct vu_space {
+	struct vu_ranges ranges;
+	size_t users;
+};
+
+/**
+ * struct vu_process - a process; a pid that is used again gets another
+ * @pid: as the recorder saw it
+ * @version: changes with the meaning of any address, and no other process has it
+ * @space: its mappings, each of a struct vu_object; or NULL
+ * @before_exec: its last program's, until it runs the new one; or NULL
+ * @generated: its generated code, or NULL
+ * @jitdump: the path of the jitdump file that it has mapped, or NULL
+ * @jit: what is known of the names of @generated, or NULL
+ * @older: the next in the list of all
+ */
+struct vu_process {
+	s32 pid;
+	u64 version;
+	struct vu_space *space;
+	struct vu_space *before_exec;
+	struct vu_object *generated;
+	const char *jitdump;
+	struct vu_jit *jit;
+	struct vu_process *older;
+};
+
+/* What a number stands for: a thread of that tid, and a process of that pid */
+struct vu_task {
+	const char *comm;
+	struct vu_process *process;
+};
+
+/**
+ * struct vu_machine - the recorded machine
+ * @recording: the file
+ * @opts: the user's wishes
+ * @task_ids: gives each pid or tid its index in @tasks
+ * @tasks: see there
+ * @processes: the newest of all
+ * @object_ids: gives each object its index in @objects
+ * @objects: see there
+ * @kernel: the kernel's image, or NULL
+ * @kernel_ranges: that and the modules
+ * @labels: ranges of struct vu_label, from PERF_RECORD_KSYMBOL
+ * @kernel_version: changes with either
+ * @versions: the last version given out
+ * @points: the distinct struct vu_point
+ * @kallsyms: the kernel's symbols, once they have been looked for
+ * @arena: holds objects, processes and strings
+ */
+struct vu_machine {
+	struct vu_recording *recording;
+	const struct vu_load_opts *opts;
+	struct vu_set task_ids;
+	struct vu_task *tasks;
+	struct vu_process *processes;
+	struct vu_set object_ids;
+	struct vu_object **objects;
+	struct vu_object *kernel;
+	struct vu_ranges kernel_ranges;
+	struct vu_ranges labels;
+	u64 kernel_version;
+	u64 versions;
+	struct vu_set points;
+	struct vu_kallsyms *kallsyms;
+	struct vu_arena *arena;
+};
+
+/* machine.c */
+bool vu_changes_machine(u32 type);
+void vu_machine_apply(struct vu_machine *machine, struct vu_record *record);
+const char *vu_machine_comm(struct vu_machine *machine, s32 tid);
+struct vu_process *vu_machine_process(struct vu_machine *machine, s32 pid);
+void vu_process_entered_user(struct vu_process *process);
+struct vu_object *vu_machine_object(struct vu_machine *machine, struct vu_object object, u64 tag);
+const struct vu_range *vu_process_find(const struct vu_process *process, u64 address);
+void vu_machine_free(struct vu_machine *machine);
+
+/* chain.c */
+u32 vu_chain_verdict(struct vu_machine *machine, const u64 *words, size_t *nr);
+size_t vu_chain_points(struct vu_machine *machine, struct vu_process *process, const u64 *words,
+		       size_t nr, u32 *points);
+
+/* generated.c */
+void vu_jit_advance(struct vu_machine *machine, struct vu_process *process, u64 time);
+const struct vu_label *vu_jit_now(const struct vu_process *process, u64 address);
+const struct vu_label *vu_jit_last(struct vu_machine *machine, struct vu_process *process,
+				   u64 address);
+void vu_jit_explain(const struct vu_process *process);
+void vu_jit_free(struct vu_jit *jit);
+
+/* names.c */
+void vu_name_points(struct vu_machine *machine, struct vu_profile *profile);
+
+#endif /* VU_REPORT_MACHINE_H */

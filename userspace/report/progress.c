@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A bar on the standard error, if that is a terminal and the work takes long. */
+#include <inttypes.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "recording.h"
+
+#define FIRST_MS 500
+#define EVERY_MS 100
+#define WIDTH 30
+
+static int shown;
+
+static bool is_due(void)
+{
+	static u64 next_ms;
+	struct timespec now;
+	u64 ms;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	if (!next_ms)
+		next_ms = isatty(STDERR_FILENO) ? ms + FIRST_MS : UINT64_MAX;
+	if (ms < next_ms)
+		return false;
+	next_ms = ms + EVERY_MS;
+	return true;
+}
+
+/* If @total is 0, it is not known and @done is in bytes. */
+void vu_progress(const char *what, u64 done, u64 total)
+{
+	char bar[WIDTH + 1] = "";
+
+	if (!is_due())
+		return;
+	if (total) {
+		double share = done < total ? (double)done / total : 1;
+
+		memset(bar, '#', share * WIDTH);
+		shown = fprintf(stderr, "\r%-8s [%-*s] %3.0f%%", what, WIDTH, bar, 100 * share);
+	} else {
+		shown = fprintf(stderr, "\r%-8s %" PRIu64 " MiB", what, done >> 20);
+	}
+	fflush(stderr);
+}
+
+void vu_progress_clear(void)
+{
+	if (shown <= 0)
+		return;
+	fprintf(stderr, "\r%*s\r", shown - 1, "");
+	fflush(stderr);
+	shown = 0;
+}

@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Read perf.data, as a file or as a pipe, in one pass.  The format is that of
+ * Linux's tools/perf/Documentation/perf.data-file-format.txt.  Nothing in it is
+ * trusted, not even alignment.
+ */
+#ifndef VU_REPORT_RECORDING_H
+#define VU_REPORT_RECORDING_H
+
+#include <linux/perf_event.h>
+
+#include "store.h"
+
+/* The records that perf's tools add to the kernel's */
+enum {
+	VU_PERF_ATTR = 64,
+	VU_PERF_TRACING_DATA = 66,
+	VU_PERF_BUILD_ID = 67,
+	VU_PERF_FINISHED_ROUND = 68,
+	VU_PERF_AUXTRACE = 71,
+	VU_PERF_EVENT_UPDATE = 78,
+	VU_PERF_FEATURE = 80,
+	VU_PERF_COMPRESSED = 81,
+	VU_PERF_COMPRESSED2 = 83,
+	VU_PERF_TYPE_LIMIT = 256, /* far above any that exists */
+};
+
+/* Bytes being parsed.  Reading past their end gives zeroes, and sets @overrun. */
+struct vu_cursor {
+	const char *at;
+	size_t left;
+	bool overrun;
+};
+
+static inline const void *vu_take(struct vu_cursor *c, u64 size)
+{
+	if (size > c->left) {
+		c->left = 0;
+		c->overrun = true;
+		return NULL;
+	}
+	c->at += size;
+	c->left -= size;
+	return c->at - size;
+}
+
+static inline u64 vu_take_number(struct vu_cursor *c, size_t size)
+{
+	const void *bytes = vu_take(c, size);
+	u64 value = 0;
+
+	if (bytes)
+		memcpy(&value, bytes, size);
+	return value;
+}
+
+static inline u64 vu_take_u64(struct vu_cursor *c)
+{
+	return vu_take_number(c, sizeof(u64));
+}
+
+static inline u32 vu_take_u32(struct vu_cursor *c)
+{
+	return vu_take_number(c, sizeof(u32));
+}
+
+static inline u16 vu_take_u16(struct vu_cursor *c)
+{
+	return vu_take_number(c, sizeof(u16));
+}
+
+static inline struct vu_cursor vu_take_part(struct vu_cursor *c, u64 size)
+{
+	const char *at = vu_take(c, size);
+
+	return (struct vu_cursor){ at ?: "", at ? size : 0, !at };
+}
+
+/* Take a string and its NUL. */
+static inline const char *vu_take_string(struct vu_cursor *c)
+{
+	return vu_take(c, strnlen(c->at, c->left) + 1) ?: "";
+}
+
+#define VU_BUILD_ID_SIZE 20
+
+/* Zero beyond its size, which is 0 if there is none.  perf cuts longer ones short. */
+struct vu_build_id {
+	u8 bytes[VU_BUILD_ID_SIZE];
+	u32 size;
+};
+
+/* Old files pad every id to the full size, so the sizes are not compared. */
+static inline bool vu_same_build(const struct vu_build_id *a, const struct vu_build_id *b)
+{
+	return !memcmp(a->bytes, b->bytes, sizeof(a->bytes));
+}
+
+struct vu_recorded_event {
+	struct perf_event_attr attr;
+	const char *name;
+};
+
+struct vu_recorded_build {
+	const char *path;
+	struct vu_build_id id;
+};
+
+/**
+ * struct vu_recording - what a file says about itself.  A pipe says it bit by bit.
+ * @path: its name, for messages
+ * @events: what was sampled; a name is NULL if the file has none
+ * @ids: the numbers by which records refer to events
+ * @id_events: for each of those, an index in @events
+ * @builds: the build ids of files
+ * @release: the kernel's, or NULL
+ * @command_line: the recorder's, or NULL
+ * @clock_ns: a time on the samples' clock
+ * @wall_ns: the same moment as time since 1970, or 0
+ * @written: when the file was last written, or 0 for a pipe
+ * @by_vunwind: every chain has a verdict
+ * @is_live: more is being written as it is read
+ * @damaged: vu_damage() has been called
+ * @arena: holds the strings
+ */
+struct vu_recording {
+	const char *path;
+	struct vu_recorded_event *events;
+	u32 nr_events;
+	struct vu_set ids;
+	u32 *id_events;
+	struct vu_recorded_build *builds;
+	size_t nr_builds;
+	const char *release;
+	const char *command_line;
+	u64 clock_ns;
+	u64 wall_ns;
+	time_t written;
+	bool by_vunwind;
+	bool is_live;
+	u32 damaged;
+	struct vu_arena *arena;
+};
+
+/**
+ * struct vu_record - a record, valid until the next is read
+ * @type: PERF_RECORD_* or VU_PERF_*
+ * @misc: from its header
+ * @offset: where it, or the compressed record that it ends in, is in the file
+ * @body: what follows the header
+ */
+struct vu_record {
+	u32 type;
+	u16 misc;
+	u64 offset;
+	struct vu_cursor body;
+};
+
+/**
+ * struct vu_sample - the parts of a sample that a report needs
+ * @event: an index in the recording's events
+ * @pid: the process, or -1
+ * @tid: the thread, or -1
+ * @time: or 0
+ * @period: what it weighs
+ * @ip: the sampled address
+ * @chain: its call chain, perhaps not aligned
+ * @nr: the words in that
+ */
+struct vu_sample {
+	u32 event;
+	s32 pid, tid;
+	u64 time;
+	u64 period;
+	u64 ip;
+	const void *chain;
+	u64 nr;
+};
+
+/* reader.c */
+struct vu_reader;
+
+struct vu_reader *vu_reader_open(struct vu_recording *recording, const char *path);
+bool vu_reader_next(struct vu_reader *reader, struct vu_record *record);
+void vu_reader_close(struct vu_reader *reader);
+
+/* recording.c */
+enum {
+	VU_PERF_FEATURE_BUILD_ID = 2,
+	VU_PERF_FEATURE_OSRELEASE = 4,
+	VU_PERF_FEATURE_VERSION = 5,
+	VU_PERF_FEATURE_CMDLINE = 11,
+	VU_PERF_FEATURE_EVENT_DESC = 12,
+	VU_PERF_FEATURE_DIR_FORMAT = 24,
+	VU_PERF_FEATURE_CLOCK_DATA = 29,
+};
+
+__printf(3, 4) void vu_damage(struct vu_recording *recording, u64 offset, const char *format, ...);
+void vu_add_event(struct vu_recording *recording, struct vu_cursor attr, struct vu_cursor ids);
+bool vu_add_feature(struct vu_recording *recording, u64 feature, struct vu_cursor data);
+bool vu_add_description(struct vu_recording *recording, struct vu_record *record);
+const char *vu_event_name(struct vu_recording *recording, u32 event);
+const char *vu_parse_sample(const struct vu_recording *recording, struct vu_cursor body,
+			    struct vu_sample *sample);
+u64 vu_take_record_time(const struct vu_recording *recording, struct vu_cursor *body);
+struct vu_build_id vu_build_id(const void *bytes, size_t size);
+void vu_recording_free(struct vu_recording *recording);
+
+/* progress.c */
+void vu_progress(const char *what, u64 done, u64 total);
+void vu_progress_clear(void);
+
+/* say(), while a progress bar may be showing */
+#define vu_notice(...) (vu_progress_clear(), say(__VA_ARGS__))
+
+#endif /* VU_REPORT_RECORDING_H */
