@@ -20,7 +20,9 @@
 #define DEPTH 200
 #define MAX_FRAMES (DEPTH + 56)
 #define WANTED_CHAINS 20
+/* Give up after this much of the clock's time or of the child's, from when it is sampled. */
 #define PATIENCE_SECONDS 20
+#define PATIENCE_CPU_MS 2000
 
 /**
  * struct trial - a recording of the workload
@@ -59,13 +61,14 @@ static pid_t start_workload(u64 *returns)
 	_exit(0);
 }
 
-/* Two seconds of its time are worth twenty times the chains that we want. */
-static bool has_run_long(pid_t pid)
+static long cpu_ms(pid_t pid)
 {
 	struct timespec used;
 	clockid_t clock;
 
-	return !clock_getcpuclockid(pid, &clock) && !clock_gettime(clock, &used) && used.tv_sec > 1;
+	if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
+		return 0;
+	return used.tv_sec * 1000 + used.tv_nsec / 1000000;
 }
 
 static int watch(struct trial *trial, struct vunwind *vu, struct vunwind_recorder *rec)
@@ -77,13 +80,14 @@ static int watch(struct trial *trial, struct vunwind *vu, struct vunwind_recorde
 		.max_frames = MAX_FRAMES,
 	};
 	time_t deadline = time(NULL) + PATIENCE_SECONDS;
+	long cpu_deadline = cpu_ms(trial->pid) + PATIENCE_CPU_MS;
 	struct vunwind_watcher *watcher;
 	int ret = vunwind_watcher_open(&watcher, vu, trial->pid, MAX_FRAMES);
 
 	if (ret)
 		return ret;
 	while (ret >= 0 && trial->exact < WANTED_CHAINS && time(NULL) < deadline &&
-	       !has_run_long(trial->pid)) {
+	       cpu_ms(trial->pid) < cpu_deadline) {
 		ret = vunwind_watcher_next(watcher, &stack, 100);
 		if (ret > 0 && stack.verdict == VUNWIND_COMPLETE && stack.nr > DEPTH &&
 		    !memcmp(frames + 1, trial->returns, DEPTH * sizeof(*frames)))
