@@ -1,13 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 #   make [KDIR=...]   vunwind.ko and vunwind; installs and downloads nothing
+#   make install      the command, the library and the man pages, under PREFIX
+#   make modules_install, make install-dkms
+#                     the module, for one kernel or as source for DKMS
+#   make deb          Debian packages, in .build/deb
 #   make demo         profile a stock program in a guest
 #   make shell        open a guest that has the module built
 #   make test         the unit tests, and the guest tests on both kernels
 #   make lint         the linters and the type checkers
 #   make bench        what a sample costs, beside perf's own ways
 #
-# docs/testing.rst has the rest.
+# docs/install.rst and docs/testing.rst have the rest.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 CFLAGS ?= -O2 -g
@@ -22,7 +26,7 @@ vu-cflags = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -MMD -MP -iquote vdso-unwind 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all module clean FORCE
+.PHONY: all module modules_install install-dkms deb clean FORCE
 
 all: vunwind module
 
@@ -41,9 +45,38 @@ module: vunwind
 	$(call build-module,$(KDIR),$(B)/module)
 	cp $(B)/module/vunwind.ko .
 
+module-root = $(call quote,$(or $(INSTALL_MOD_PATH),$(DESTDIR)))
+
+# kbuild skips depmod without a System.map, which distributions' headers lack.
+modules_install: module
+	+$(MAKE) -C $(KDIR) M=$(abspath $(B)/module) INSTALL_MOD_DIR=updates \
+		INSTALL_MOD_PATH=$(module-root) modules_install
+	PATH="$$PATH:/usr/sbin:/sbin" depmod -b $(module-root)/ \
+		"$$(cut -d'"' -f2 $(KDIR)/include/generated/utsrelease.h)"
+
+dkms-dir = $(call staged,/usr/src/vunwind-$(vu-version))
+
+install-dkms:
+	install -D -m 644 -t $(dkms-dir) Kbuild
+	install -D -m 644 -t $(dkms-dir)/module $(filter-out %.mod.c,$(wildcard module/*.[chS]))
+	install -D -m 644 -t $(dkms-dir)/vdso-unwind \
+		$(wildcard $(addprefix vdso-unwind/*.,c h S lds mk sh))
+	chmod +x $(dkms-dir)/vdso-unwind/*.sh
+	sed 's/#MODULE_VERSION#/$(vu-version)/' module/dkms.conf | \
+		install -m 644 /dev/stdin $(dkms-dir)/dkms.conf
+
+# In a copy, because dpkg-buildpackage cleans the tree and writes above it.
+deb:
+	@dpkg-checkbuilddeps || { echo "Run 'sudo apt build-dep .' first." >&2; exit 1; }
+	rm -rf $(B)/deb && mkdir -p $(B)/deb/source
+	cp -a Kbuild LICENSE Makefile README.rst debian docs module userspace vdso-unwind $(B)/deb/source
+	cd $(B)/deb/source && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage --build=binary --no-sign
+	@rm -rf $(B)/deb/source && ls $(B)/deb/*.deb
+
 # Unpacked kernels stay: they take long to fetch and to build.
 clean:
 	rm -rf vunwind vunwind.ko $(filter-out $(B)/kernels,$(wildcard $(B)/*))
 
-include $(wildcard userspace/build.mk selftests/build.mk selftests/*/build.mk)
+include userspace/build.mk userspace/install.mk
+include $(wildcard selftests/build.mk selftests/*/build.mk)
 -include $(shell find $(B)/obj -name '*.d' 2>/dev/null)

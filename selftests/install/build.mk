@@ -6,3 +6,10 @@ $(B)/bin/old-abi.so: selftests/install/old-abi.c module/uapi.h
 	$(CC) $(filter-out -MMD -MP,$(vu-cflags)) -Iuserspace/include -shared -fPIC -o $@ $<
 
 guest-programs: $(B)/bin/old-abi.so
+
+.PHONY: test-install
+test-install:
+	@selftests/vm/setup.sh $(guest-packages) selftests/install/packages
+	+@$(vu-make) -s $(foreach kernel,$(KERNELS),$(B)/guest-$(kernel)/stale_int3.ko)
+	@PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=selftests/vm KERNELS='$(KERNELS)' $(PYTHON) -m pytest \
+		-q -p no:cacheprovider $(PYTEST_ARGS) selftests/install

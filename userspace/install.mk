@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: GPL-2.0
+# Installing the user-space half.  Nothing is written outside $(DESTDIR)$(PREFIX).
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+DOCDIR ?= $(DATADIR)/doc/vunwind
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+# The distribution's, which has the distribution's docutils
+PYTHON ?= /usr/bin/python3
+
+# These are written into the pkg-config file and the units.
+ifneq ($(filter install uninstall,$(MAKECMDGOALS)),)
+$(foreach dir,PREFIX BINDIR LIBDIR INCLUDEDIR,$(if $(filter /%,$(firstword $($(dir)))),, \
+	$(error $(dir) is '$($(dir))': give an absolute path)))
+endif
+
+# $(call quote,TEXT): as one word for the shell
+quote = '$(subst ','\'',$(1))'
+# $(call staged,PATH): where it goes for now, as one word
+staged = $(call quote,$(DESTDIR)$(1))
+# $(call unsplit,PATH): as one word for pkg-config
+unsplit = $(subst ',\',$(subst $() ,\ ,$(1)))
+unit-command = $(if $(word 2,$(BINDIR)),"$(BINDIR)/vunwind",$(BINDIR)/vunwind)
+
+vu-library := libvunwind.so.$(vu-version)
+vu-headers = $(notdir $(wildcard userspace/include/*.h))
+vu-subheaders = $(notdir $(wildcard userspace/include/vunwind/*.h))
+vu-units = $(notdir $(wildcard userspace/systemd/*))
+vu-docs = $(notdir $(wildcard docs/*.*))
+
+.PHONY: userspace man install install-man uninstall
+
+userspace: vunwind $(B)/libvunwind.so $(B)/libvunwind.a
+
+man: $(B)/man/vunwind.1
+
+$(B)/man/vunwind.1: userspace/man/generate.py userspace/man/vunwind.rst vunwind $(wildcard docs/*.rst)
+	@rm -rf $(@D)
+	$(PYTHON) $< ./vunwind $(@D)
+
+install: userspace
+	install -D vunwind $(call staged,$(BINDIR)/vunwind)
+	install -D -m 644 $(B)/$(vu-soname) $(call staged,$(LIBDIR)/$(vu-library))
+	ln -sf $(vu-library) $(call staged,$(LIBDIR)/$(vu-soname))
+	ln -sf $(vu-soname) $(call staged,$(LIBDIR)/libvunwind.so)
+	install -m 644 $(B)/libvunwind.a $(call staged,$(LIBDIR))
+	install -D -m 644 -t $(call staged,$(INCLUDEDIR)) $(addprefix userspace/include/,$(vu-headers))
+	install -D -m 644 -t $(call staged,$(INCLUDEDIR)/vunwind) \
+		$(addprefix userspace/include/vunwind/,$(vu-subheaders))
+	@printf '%s\n' $(call quote,prefix=$(call unsplit,$(PREFIX))) \
+		$(call quote,libdir=$(call unsplit,$(LIBDIR))) \
+		$(call quote,includedir=$(call unsplit,$(INCLUDEDIR))) '' \
+		'Name: vunwind' 'Description: Complete call stacks without frame pointers' \
+		'Version: $(vu-version)' 'Cflags: -I$${includedir}' 'Libs: -L$${libdir} -lvunwind' \
+		'Libs.private: $(vu-lib-libs)' | \
+		install -D -m 644 /dev/stdin $(call staged,$(LIBDIR)/pkgconfig/vunwind.pc)
+	install -D -m 644 userspace/completion.sh \
+		$(call staged,$(DATADIR)/bash-completion/completions/vunwind)
+	install -D -m 644 -t $(call staged,$(DOCDIR)) $(addprefix docs/,$(vu-docs))
+	@for unit in $(vu-units); do \
+		sed $(call quote,s|/usr/bin/vunwind|$(subst |,\|,$(subst &,\&,$(unit-command)))|g) \
+			userspace/systemd/$$unit | \
+			install -D -m 644 /dev/stdin $(call staged,$(UNITDIR))/$$unit || exit; \
+	done
+	+@if $(PYTHON) -c 'import docutils' 2>/dev/null; then $(MAKE) install-man; \
+	else echo "The man pages are left out: they need python3-docutils." >&2; fi
+
+install-man: man
+	install -D -m 644 -t $(call staged,$(MANDIR)/man1) $(B)/man/*.1
+	install -D -m 644 -t $(call staged,$(MANDIR)/man3) $(B)/man/*.3
+
+# $(call remove,DIRECTORY,NAME...)
+remove = rm -f $(foreach name,$(2),$(call staged,$(1))/$(name))
+
+uninstall:
+	$(call remove,$(BINDIR),vunwind)
+	$(call remove,$(LIBDIR),$(vu-library) $(vu-soname) libvunwind.so libvunwind.a \
+		pkgconfig/vunwind.pc)
+	$(call remove,$(INCLUDEDIR),$(vu-headers) $(addprefix vunwind/,$(vu-subheaders)))
+	$(call remove,$(DATADIR),bash-completion/completions/vunwind)
+	$(call remove,$(DOCDIR),$(vu-docs))
+	$(call remove,$(UNITDIR),$(vu-units))
+	$(call remove,$(MANDIR),man1/vunwind.1 man1/vunwind-*.1 man3/libvunwind.3 man3/vunwind_*.3)
+	@rmdir $(call staged,$(INCLUDEDIR)/vunwind) $(call staged,$(DOCDIR)) 2>/dev/null || true
