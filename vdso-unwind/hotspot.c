@@ -44,14 +44,6 @@ static u64 find_block(struct vu_walk *w, const struct vu_code_heap *heap, u64 pc
 	return 0;
 }
 
-static const struct vu_code_heap *heap_of(const struct vu_hotspot *vm, u64 pc)
-{
-	for (int i = 0; i < VU_HOTSPOT_HEAPS; i++)
-		if (pc - vm->heaps[i].start < vm->heaps[i].size)
-			return &vm->heaps[i];
-	return NULL;
-}
-
 /* Make @blob that which holds @pc, as it often is already. */
 static bool find_blob(struct vu_walk *w, const struct vu_hotspot *vm, u64 pc, struct vu_blob *blob)
 {
@@ -61,7 +53,7 @@ static bool find_blob(struct vu_walk *w, const struct vu_hotspot *vm, u64 pc, st
 	if (pc - blob->start < blob->size)
 		return true;
 	blob->size = 0;
-	heap = heap_of(vm, pc);
+	heap = vu_hotspot_heap(vm, pc);
 	block = heap ? find_block(w, heap, pc) : 0;
 	blob->header = block + vm->block_size;
 	if (!block || !vu_can_read(w, block, vm->block_size + VU_HOTSPOT_MAX_OFFSET + 8) ||
@@ -151,7 +143,8 @@ static void skip_scratch(struct vu_walk *w, const struct vu_hotspot *vm, const s
 	u64 sp = w->regs.r[VU_RSP], word;
 
 	for (u64 skip = sp % 16; skip <= MAX_SCRATCH; skip += 16) {
-		if (vu_read(w, sp + skip + blob->frame_size - 8, 8, &word) && heap_of(vm, word)) {
+		if (vu_read(w, sp + skip + blob->frame_size - 8, 8, &word) &&
+		    vu_hotspot_heap(vm, word)) {
 			w->regs.r[VU_RSP] += skip;
 			w->guessed |= skip;
 			return;
@@ -175,6 +168,8 @@ static int step_blob(struct vu_walk *w, const struct vu_hotspot *vm, const struc
 		edge = vu_hotspot_edge(w, vm, blob);
 	if (edge == VU_EDGE_STEPPED)
 		return 0;
+	if (edge == VU_EDGE_LOST)
+		return VUNWIND_TRUNCATED_NO_INFO;
 	if (edge == VU_EDGE_LINKED)
 		return follow_rbp(w);
 	w->guessed |= edge == VU_EDGE_UNKNOWN;
@@ -200,7 +195,7 @@ int vu_hotspot_step(struct vu_walk *w, const struct vu_runtime *rt)
 
 	if (vu_object_holds(w, pc) ||
 	    (!vu_state_get(w, rt, &vm, sizeof(vm)) && !vu_hotspot_learn(w, rt, &vm)) ||
-	    !heap_of(&vm, pc))
+	    !vu_hotspot_heap(&vm, pc))
 		return VU_NOT_MINE;
 	if (!find_blob(w, &vm, pc, &blob))
 		return VUNWIND_TRUNCATED_NO_INFO;
@@ -213,7 +208,7 @@ int vu_hotspot_step(struct vu_walk *w, const struct vu_runtime *rt)
 		if (err)
 			return err;
 		/* C++ calls stubs only, the call stub among them. */
-		if (!heap_of(&vm, regs->r[VU_RIP]))
+		if (!vu_hotspot_heap(&vm, regs->r[VU_RIP]))
 			return from_stub && vu_may_return_to(w, regs->r[VU_RIP]) ?
 				       0 :
 				       VUNWIND_TRUNCATED_BAD_ADDRESS;

@@ -51,7 +51,8 @@ struct vu_code_heap {
 /**
  * struct vu_hotspot - what never changes once the machine has started
  * @heaps: the code cache; the size of one that is not in use is 0
- * @interpreter: an address in the interpreter
+ * @interpreter: the start of the interpreter
+ * @interpreter_size: at least its size
  * @call_stub: where Java returns to in the stub through which C++ calls it
  * @offset: of each enum vu_hotspot_member
  * @block_size: the size of the header before a blob
@@ -62,6 +63,7 @@ struct vu_code_heap {
 struct vu_hotspot {
 	struct vu_code_heap heaps[VU_HOTSPOT_HEAPS];
 	u64 interpreter;
+	u64 interpreter_size;
 	u64 call_stub;
 	u16 offset[VU_HOTSPOT_MEMBERS];
 	u16 block_size;
@@ -93,13 +95,22 @@ enum vu_edge {
 	VU_EDGE_WHOLE, /* the frame is whole, at w->regs as they are now */
 	VU_EDGE_LINKED, /* %rbp points to it */
 	VU_EDGE_STEPPED, /* w->regs are the caller's */
-	VU_EDGE_UNKNOWN,
+	VU_EDGE_UNKNOWN, /* it is likely to be whole */
+	VU_EDGE_LOST,
 };
 
 static inline u64 vu_blob_member(const struct vu_hotspot *vm, const struct vu_blob *blob,
 				 enum vu_hotspot_member member, unsigned int size)
 {
 	return vu_load(blob->header + vm->offset[member] % VU_HOTSPOT_MAX_OFFSET, size);
+}
+
+static inline const struct vu_code_heap *vu_hotspot_heap(const struct vu_hotspot *vm, u64 pc)
+{
+	for (int i = 0; i < VU_HOTSPOT_HEAPS; i++)
+		if (pc - vm->heaps[i].start < vm->heaps[i].size)
+			return &vm->heaps[i];
+	return NULL;
 }
 
 bool vu_hotspot_learn(struct vu_walk *w, const struct vu_runtime *rt, struct vu_hotspot *vm);

@@ -5,6 +5,7 @@
  * Its own profiler gives up there.  The instructions that come next tell all that.
  */
 #include "hotspot.h"
+#include "idiom.h"
 #include "path.h"
 
 /* In compiled code, all that moves the stack pointer is within this many other instructions. */
@@ -12,11 +13,15 @@
 #define METHOD_STEPS 128
 #define STUB_STEPS 4000
 
+#define MAX_STUB_FRAME 8192
+
 /* The first eight bytes of a blob's name */
 #define NAME_NATIVE 0x6e2065766974616eUL /* "native nmethod" */
 #define NAME_ADAPTERS 0x204932432f433249UL /* "I2C/C2I adapters" */
 #define NAME_HANDLES 0x6148646f6874654dUL /* "MethodHandles adapters" */
 #define NAME_VTABLES 0x6320656c62617476UL /* "vtable chunks" */
+#define NAME_DEOPTIMISE 0x696d6974706f6544UL /* "DeoptimizationBlob" */
+#define NAME_TRAP 0x6e6f6d6d6f636e55UL /* "UncommonTrapBlob" */
 
 /* Where the interpreter has its caller's stack pointer, until it has a frame */
 #define CALLER_SP VU_R13
@@ -155,9 +160,8 @@ static enum vu_edge interpreter_jump(struct vu_path *p)
 {
 	struct vu_insn last;
 
-	/* The next bytecode's address comes from a table. */
 	if (p->insn.rm == VU_NO_REG)
-		return p->insn.plain ? take_return(p) : VU_EDGE_WHOLE;
+		return take_return(p);
 	/* An exception's handler is told in %rdx where the frame would have returned to. */
 	if (p->insn.rm == VU_RBX)
 		return take_return_in(p, VU_RDX);
@@ -181,8 +185,12 @@ static enum vu_edge interpreter_edge(struct vu_path *p, const struct vu_blob *bl
 	const struct vu_insn *insn = &p->insn;
 
 	for (; vu_path_peek(p); advance(p, blob)) {
-		if (insn->base == VU_RBP || vu_path_leaves_frame(p))
+		/* The next bytecode's address comes from a table. */
+		if (insn->base == VU_RBP || vu_path_leaves_frame(p) ||
+		    (vu_insn_jumps_indirectly(insn) && insn->scale)) {
+			vu_finding_put(p->walk, p->walk->regs.r[VU_RIP], VU_EDGE_WHOLE);
 			return VU_EDGE_WHOLE;
+		}
 		/* A frame begins with "push %rbp; mov %rsp, %rbp; push %r13". */
 		if (vu_insn_moves(insn, VU_RSP, VU_RBP) ||
 		    (vu_insn_pushes(insn) && follows(p->walk, p->regs.r[VU_RIP], 0xec8b4855, 4))) {
@@ -250,6 +258,45 @@ static enum vu_edge stub_edge(struct vu_path *p, const struct vu_blob *blob, u64
 	return VU_EDGE_UNKNOWN;
 }
 
+/* Where does the call before @ip go?  Compiled code loads a far address into %r10. */
+static u64 callee_of(struct vu_walk *w, u64 ip)
+{
+	u64 target;
+
+	if (!follows(w, ip, 0xd2ff41, 3))
+		return vu_callee(w, ip);
+	return follows(w, ip - 11, 0xba49, 2) && vu_read(w, ip - 11, 8, &target) ? target : 0;
+}
+
+/* Stubs for arrays and ciphers are long, but then %rbp leads to a call of the stub. */
+static bool is_linked(struct vu_walk *w, const struct vu_hotspot *vm, const struct vu_blob *blob)
+{
+	u64 fp = w->regs.r[VU_RBP], ip;
+
+	if (!(w->regs.known & BIT(VU_RBP)) || fp - w->regs.r[VU_RSP] > MAX_STUB_FRAME ||
+	    !vu_read(w, fp + 8, 8, &ip) || !vu_hotspot_heap(vm, ip))
+		return false;
+	/* The interpreter may have no frame yet, and then needs more registers than %rbp. */
+	return ip - vm->interpreter > vm->interpreter_size &&
+	       callee_of(w, ip) - blob->start < blob->size;
+}
+
+static enum vu_edge look_at_stub(struct vu_walk *w, const struct vu_hotspot *vm,
+				 const struct vu_blob *blob, u64 name)
+{
+	enum vu_edge edge;
+	struct vu_path p;
+
+	/* These replace the frame of their caller with others, a word at a time. */
+	if (name == NAME_DEOPTIMISE || name == NAME_TRAP)
+		return VU_EDGE_LOST;
+	if (!blob->frame_size && is_linked(w, vm, blob))
+		return VU_EDGE_LINKED;
+	vu_path_start(&p, w, STUB_STEPS);
+	edge = stub_edge(&p, blob, name);
+	return edge == VU_EDGE_UNKNOWN && blob->frame_size ? VU_EDGE_LOST : edge;
+}
+
 /**
  * vu_hotspot_edge() - look at a frame that may not be whole
  * @w: the walk
@@ -261,20 +308,26 @@ static enum vu_edge stub_edge(struct vu_path *p, const struct vu_blob *blob, u64
 enum vu_edge vu_hotspot_edge(struct vu_walk *w, const struct vu_hotspot *vm,
 			     const struct vu_blob *blob)
 {
-	u64 name = blob->kind == VU_BLOB_INTERPRETER ? 0 : name_of(w, vm, blob);
-	bool compiled = blob->kind == VU_BLOB_METHOD && name != NAME_NATIVE;
-	u64 ip = w->regs.r[VU_RIP];
+	u64 ip = w->regs.r[VU_RIP], name;
 	struct vu_path p;
+	int found;
+
+	if (blob->kind == VU_BLOB_INTERPRETER) {
+		if (vu_finding_get(w, ip, &found))
+			return VU_EDGE_WHOLE;
+		vu_path_start(&p, w, STUB_STEPS);
+		return interpreter_edge(&p, blob);
+	}
+	name = name_of(w, vm, blob);
+	if (blob->kind == VU_BLOB_STUB || name == NAME_NATIVE)
+		return look_at_stub(w, vm, blob, name);
 
 	/* After a method's body come its handlers, of which the second pushes an address. */
-	if (compiled && ip >= blob->header + vu_blob_member(vm, blob, VU_METHOD_EXCEPTION, 4))
-		return w->regs.interrupted && ip > vu_blob_member(vm, blob, VU_METHOD_DEOPT, 8) ?
-			       VU_EDGE_UNKNOWN :
-			       VU_EDGE_WHOLE;
-	vu_path_start(&p, w, compiled ? METHOD_STEPS : STUB_STEPS);
-	if (compiled)
-		return method_edge(&p, blob);
-	if (blob->kind == VU_BLOB_INTERPRETER)
-		return interpreter_edge(&p, blob);
-	return stub_edge(&p, blob, name);
+	if (ip >= blob->header + vu_blob_member(vm, blob, VU_METHOD_EXCEPTION, 4)) {
+		if (w->regs.interrupted && ip > vu_blob_member(vm, blob, VU_METHOD_DEOPT, 8))
+			return VU_EDGE_UNKNOWN;
+		return VU_EDGE_WHOLE;
+	}
+	vu_path_start(&p, w, METHOD_STEPS);
+	return method_edge(&p, blob);
 }

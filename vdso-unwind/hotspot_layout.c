@@ -16,6 +16,7 @@ enum {
 	SPACE_END,
 	INTERPRETER,
 	QUEUE_BUFFER,
+	QUEUE_SIZE,
 	CALL_STUB,
 	RELEASE,
 	NR_MEMBERS,
@@ -45,6 +46,7 @@ static const struct {
 	[SPACE_END] = { "VirtualSpace", "_high_boundary" },
 	[INTERPRETER] = { "AbstractInterpreter", "_code" },
 	[QUEUE_BUFFER] = { "StubQueue", "_stub_buffer" },
+	[QUEUE_SIZE] = { "StubQueue", "_buffer_limit" },
 	[CALL_STUB] = { "StubRoutines", "_call_stub_return_address" },
 	[RELEASE] = { "Abstract_VM_Version", "_vm_major_version" },
 };
@@ -166,7 +168,7 @@ static void read_heaps(struct reader *r, const u64 *where, struct vu_hotspot *vm
 bool vu_hotspot_learn(struct vu_walk *w, const struct vu_runtime *rt, struct vu_hotspot *vm)
 {
 	struct reader r = { .walk = w };
-	u64 where[NR_MEMBERS] = { 0 };
+	u64 where[NR_MEMBERS] = { 0 }, queue;
 
 	if (!vu_runtime_open(w, rt))
 		return false;
@@ -175,7 +177,9 @@ bool vu_hotspot_learn(struct vu_walk *w, const struct vu_runtime *rt, struct vu_
 		return false;
 
 	*vm = (struct vu_hotspot){ 0 };
-	vm->interpreter = fetch(&r, fetch(&r, where[INTERPRETER], 8) + where[QUEUE_BUFFER], 8);
+	queue = fetch(&r, where[INTERPRETER], 8);
+	vm->interpreter = fetch(&r, queue + where[QUEUE_BUFFER], 8);
+	vm->interpreter_size = fetch(&r, queue + where[QUEUE_SIZE], 4);
 	vm->call_stub = fetch(&r, where[CALL_STUB], 8);
 	vm->release = fetch(&r, where[RELEASE], 4);
 	vm->block_size = size_of(&r, "HeapBlock");

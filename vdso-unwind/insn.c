@@ -146,7 +146,11 @@ static void get_modrm(struct decoder *d, struct vu_insn *insn)
 	if (has_sib) {
 		u8 sib = vu_get(&d->code, 1);
 
-		insn->plain &= extend(d, sib >> 3, REX_X) == 4;
+		insn->index = dwarf_number[extend(d, sib >> 3, REX_X)];
+		if (insn->index != VU_RSP) {
+			insn->scale = insn->plain << (sib >> 6);
+			insn->plain = false;
+		}
 		base = sib & 7;
 	}
 	if (mod == 0 && base == 5) {

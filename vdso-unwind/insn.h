@@ -30,6 +30,8 @@ enum vu_flow {
  * @reg: the register that this field or the opcode names
  * @rm: the other register operand, or VU_NO_REG if that is in memory
  * @base: the base of the memory operand, VU_RIP or VU_NO_REG
+ * @index: the index of the memory operand
+ * @scale: if not 0, the memory operand is @base + @index * @scale + @disp
  * @plain: the memory operand is @base + @disp and no more
  * @wide: the operands have 64 bits
  */
@@ -44,6 +46,8 @@ struct vu_insn {
 	u8 reg;
 	u8 rm;
 	u8 base;
+	u8 index;
+	u8 scale;
 	bool plain;
 	bool wide;
 };

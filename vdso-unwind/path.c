@@ -77,11 +77,19 @@ static void store(struct vu_path *p, u64 addr, bool known, u64 value)
 	p->nr_stores += i == p->nr_stores;
 }
 
-static bool address(const struct vu_path *p, u64 *addr)
+static bool address(struct vu_path *p, u64 *addr)
 {
-	if (!p->insn.plain || p->insn.base == VU_RIP || !get(p, p->insn.base, addr))
+	const struct vu_insn *insn = &p->insn;
+	u64 index = 0;
+
+	if (insn->base == VU_RIP || !get(p, insn->base, addr))
 		return false;
-	*addr += p->insn.disp;
+	if (!insn->plain) {
+		p->varied |= insn->opcode == 0x89 && *addr - p->regs.r[VU_RSP] < VU_PAGE_SIZE;
+		if (!insn->scale || !get(p, insn->index, &index))
+			return false;
+	}
+	*addr += index * insn->scale + insn->disp;
 	return true;
 }
 
@@ -214,7 +222,6 @@ void vu_path_turn_back(struct vu_path *p)
 	p->called = !p->regs.interrupted;
 	if (p->called)
 		p->regs.known &= VU_CALLEE_SAVED | BIT(VU_RSP) | BIT(VU_RIP);
-	p->returned = p->called;
 	p->varied = false;
 	p->lost = false;
 	p->nr_stores = 0;
@@ -258,8 +265,7 @@ void vu_path_advance(struct vu_path *p)
 	const struct vu_insn *insn = &p->insn;
 
 	p->regs.r[VU_RIP] = insn->next;
-	p->returned = insn->flow == VU_FLOW_CALL;
-	if (p->returned) {
+	if (insn->flow == VU_FLOW_CALL) {
 		clobber(p, (u16) ~(VU_CALLEE_SAVED | BIT(VU_RSP)));
 		p->called = true;
 	} else if (insn->flow == VU_FLOW_RETURN || vu_insn_jumps_indirectly(insn)) {
@@ -267,6 +273,8 @@ void vu_path_advance(struct vu_path *p)
 	} else if (insn->flow != VU_FLOW_NEXT) {
 		if (insn->flow == VU_FLOW_JUMP || takes_branch(p))
 			p->regs.r[VU_RIP] += insn->imm;
+	} else if ((insn->opcode | 2) == 0x33 && insn->rm == insn->reg) {
+		set(p, insn->reg, true, 0);
 	} else if (!run_stack_op(p) && !(insn->wide && run_wide_op(p))) {
 		clobber(p, insn->writes);
 	}
@@ -283,10 +291,13 @@ void vu_path_advance(struct vu_path *p)
  */
 bool vu_path_return(struct vu_path *p)
 {
+	/* Only an interrupted frame can have its return address in a register. */
+	u64 lowest = first_sp(p) + (p->walk->regs.interrupted ? 0 : 8);
+
 	if (!vu_path_pop(p, VU_RIP))
 		return false;
-	if (p->regs.r[VU_RSP] < first_sp(p))
-		p->regs.r[VU_RSP] = first_sp(p);
+	if (p->regs.r[VU_RSP] < lowest)
+		p->regs.r[VU_RSP] = lowest;
 	p->regs.interrupted = false;
 	return true;
 }

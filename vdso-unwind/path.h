@@ -30,7 +30,6 @@ struct vu_path_store {
  * @stack_end: the end of the stack's mapping
  * @steps: how many more instructions may be followed
  * @called: the path has come back from a call
- * @returned: that was the last instruction
  * @varied: it has done something that depends on the values of registers
  * @lost: there was no room for a store
  * @turns: for each branch, by a hash, whether to take it next time
@@ -44,7 +43,6 @@ struct vu_path {
 	u64 stack_end;
 	int steps;
 	bool called;
-	bool returned;
 	bool varied;
 	bool lost;
 	u64 turns[4];

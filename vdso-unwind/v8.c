@@ -17,43 +17,26 @@
 #include "path.h"
 
 #define FUNCTION_STEPS 32
-#define BUILTIN_STEPS 1500
-
-/* A copy of the builtins has a mapping that is at most this much larger. */
-#define MAX_COPY_SLACK (256 * 1024UL)
+#define BUILTIN_STEPS 500
 
 /* It points to the data of the engine that is running. */
 #define ROOT_REGISTER VU_R13
-
-#define NO_MARKER (~0UL)
-
-/**
- * struct v8 - what is known about the engine
- * @builtins: the address of their block
- * @size: its size
- * @regexp: the marker of a regular expression's frame, which is in the word below %rbp
- * @exits: those of the frames from which builtins call C++
- */
-struct v8 {
-	u64 builtins;
-	u64 size;
-	u64 regexp;
-	u64 exits[2];
-};
 
 enum code { NATIVE, BUILTIN, FUNCTION };
 
 /**
  * struct stepper - one run of V8's frames
  * @walk: the walk
- * @v8: the engine
+ * @runtime: the engine
+ * @v8: its layout
  * @copy: the address of a copy of the builtins that has been met, or of the original
  * @functions: the start of the mapping of the last function
  * @functions_size: its size
  */
 struct stepper {
 	struct vu_walk *walk;
-	struct v8 v8;
+	const struct vu_runtime *runtime;
+	struct vu_v8 v8;
 	u64 copy;
 	u64 functions;
 	u64 functions_size;
@@ -64,70 +47,7 @@ struct stepper {
 /* The answers of follow() that are not kept */
 #define STEPPED (-1)
 #define UNSURE (-2)
-
-/* V8 exports not the bounds of its builtins, but functions that load them into %rax. */
-static u64 result_of(struct vu_walk *w, u64 function)
-{
-	struct vu_insn insn = { .next = function };
-	u64 value = 0;
-
-	for (int i = 0; i < 8 && vu_insn_decode(w, insn.next, &insn); i++) {
-		u64 addr = insn.base == VU_RIP ? insn.next + insn.disp : value;
-
-		if (insn.flow == VU_FLOW_RETURN)
-			return value;
-		if (insn.writes != BIT(VU_RAX))
-			continue;
-		if (insn.opcode == 0xb8 || insn.opcode == 0xc7)
-			value = insn.imm;
-		else if (insn.opcode == 0x8d)
-			value = addr;
-		else if (insn.opcode != 0x8b || !vu_read(w, addr, insn.wide ? 8 : 4, &value))
-			break;
-	}
-	return 0;
-}
-
-static u64 marker(struct vu_walk *w, const struct vu_exports *table, const char *name)
-{
-	u64 type;
-
-	return vu_read(w, vu_export(w, table, name, NULL), 4, &type) ? type << 1 : NO_MARKER;
-}
-
-static noinline bool learn(struct vu_walk *w, const struct vu_runtime *rt, struct v8 *v8)
-{
-	struct vu_exports table;
-	u64 code, size;
-
-	if (!vu_runtime_open(w, rt))
-		return false;
-	vu_exports_open(w, &w->object, &table);
-	code = vu_export(w, &table, "_ZN2v88internal23DefaultEmbeddedBlobCodeEv", NULL);
-	size = vu_export(w, &table, "_ZN2v88internal27DefaultEmbeddedBlobCodeSizeEv", NULL);
-	v8->builtins = result_of(w, code);
-	v8->size = result_of(w, size);
-	v8->regexp = marker(w, &table, "v8dbg_frametype_IrregexpFrame");
-	v8->exits[0] = marker(w, &table, "v8dbg_frametype_ExitFrame");
-	v8->exits[1] = marker(w, &table, "v8dbg_frametype_BuiltinExitFrame");
-	if (!v8->size || !vu_code_region(w, v8->builtins))
-		return false;
-	vu_state_put(w, rt, v8, sizeof(*v8));
-	return true;
-}
-
-static bool is_copy(struct stepper *s, const struct vu_region *text)
-{
-	u64 ours, theirs;
-
-	if (text->end - text->start - s->v8.size > MAX_COPY_SLACK)
-		return false;
-	for (int at = 0; at < 32; at += 8)
-		if (!vu_read(s->walk, s->v8.builtins + at, 8, &ours) ||
-		    !vu_read(s->walk, text->start + at, 8, &theirs) || ours != theirs)
-			return false;
-	return true;
-}
+#define LOST (-3)
 
 static noinline enum code classify_mapping(struct stepper *s, u64 pc)
 {
@@ -137,7 +57,7 @@ static noinline enum code classify_mapping(struct stepper *s, u64 pc)
 	if (!found)
 		return NATIVE;
 	text = *found;
-	if (is_copy(s, &text)) {
+	if (vu_v8_is_copy(s->walk, s->runtime, &s->v8, &text)) {
 		s->copy = text.start;
 		return BUILTIN;
 	}
@@ -165,7 +85,8 @@ static int take_return(struct vu_path *p)
 {
 	struct vu_regs *regs = &p->walk->regs;
 
-	if (!vu_path_return(p) || !vu_path_knows(p, VU_RBP))
+	if (!vu_path_return(p) || !vu_path_knows(p, VU_RBP) ||
+	    !vu_follows_call(p->walk, p->regs.r[VU_RIP]))
 		return UNSURE;
 	if (vu_path_is_plain(p) && p->regs.r[VU_RSP] - regs->r[VU_RSP] < VU_PAGE_SIZE)
 		return (int)((p->regs.r[VU_RSP] - regs->r[VU_RSP]) / 8);
@@ -190,20 +111,10 @@ static bool calls_prologue(struct vu_walk *w, u64 call)
 	       load.reg == VU_R12;
 }
 
-/* Return true if p->insn shows that a function's frame is whole. */
-static bool is_in_body(struct vu_path *p)
+/* A function makes calls from its body only, and a regular expression backtracks through %rbx. */
+static bool is_in_body(const struct vu_insn *insn)
 {
-	const struct vu_insn *insn = &p->insn;
-
-	/* A regular expression backtracks through %rbx. */
-	return insn->base == VU_RBP || insn->flow == VU_FLOW_CALL ||
-	       (vu_insn_jumps_indirectly(insn) && insn->rm == VU_RBX);
-}
-
-/* Without a frame, a builtin calls only the write barrier and C, and then tidies up. */
-static bool may_end_frameless_call(const struct vu_insn *insn)
-{
-	return vu_insn_pops(insn) || (insn->writes & BIT(VU_RSP)) || insn->flow == VU_FLOW_JUMP;
+	return insn->flow == VU_FLOW_CALL || (vu_insn_jumps_indirectly(insn) && insn->rm == VU_RBX);
 }
 
 /* Is the return address on top of the stack, once this has popped what it may? */
@@ -219,36 +130,88 @@ static bool is_frameless(struct vu_path *p, enum code code)
 	return insn->flow == VU_FLOW_RETURN || begins_frame(p);
 }
 
-/* An exception takes the stack from its handler's frame, and goes there through %rdi. */
-static bool throws(const struct vu_insn *insn)
+/* Does the next instruction show that %rbp points to the code's own frame? */
+static bool is_framed(const struct vu_path *p)
 {
+	const struct vu_insn *insn = &p->insn;
+
+	/* A builtin that looks into the frame of its caller makes a copy of %rbp. */
+	if (vu_path_leaves_frame(p) || insn->base == VU_RBP)
+		return true;
+	/* An exception takes the stack of its handler's frame, and goes there through %rdi. */
 	return (insn->opcode == 0x8b && insn->reg == VU_RSP && insn->base == ROOT_REGISTER) ||
 	       (vu_insn_jumps_indirectly(insn) && insn->rm == VU_RDI);
 }
 
+/*
+ * The deoptimiser has no frame.  It pops its caller's into the heap, takes a new
+ * stack pointer from there, and pushes other frames.
+ */
+static int deoptimiser_state(const struct vu_insn *insn)
+{
+	if (insn->opcode == 0x8f && insn->base == VU_RBX)
+		return UNSURE;
+	if ((insn->opcode == 0x8b && insn->reg == VU_RSP && insn->base == VU_RAX) ||
+	    (insn->opcode == VU_OP_INDIRECT && insn->digit == 6 && insn->base == VU_RBX &&
+	     insn->disp >= 0x100))
+		return LOST;
+	return 0;
+}
+
+/* Where does a jump go, if that is a builtin?  Those that are far are in the root's table. */
+static u64 builtin_target(struct stepper *s, const struct vu_path *p)
+{
+	const struct vu_insn *insn = &p->insn;
+	u64 target = 0;
+
+	if (insn->flow != VU_FLOW_JUMP)
+		return 0;
+	if (insn->opcode != VU_OP_INDIRECT)
+		target = insn->next + insn->imm;
+	else if (vu_path_knows(p, insn->rm))
+		target = p->regs.r[insn->rm];
+	else if (insn->plain && insn->base == ROOT_REGISTER && vu_path_knows(p, ROOT_REGISTER))
+		vu_read(s->walk, p->regs.r[ROOT_REGISTER] + insn->disp, 8, &target);
+	return classify(s, target) == BUILTIN ? target : 0;
+}
+
+/*
+ * A call proves no frame, as the write barrier is called without one.  But that
+ * returns, so if all ways end in calls that do not, there is a frame.
+ */
 static noinline int follow(struct stepper *s, enum code code)
 {
+	bool calls = !s->walk->regs.interrupted, failed = false;
 	struct vu_path p;
 
 	vu_path_start(&p, s->walk, code == FUNCTION ? FUNCTION_STEPS : BUILTIN_STEPS);
 	while (vu_path_peek(&p)) {
-		int where;
+		/* Baseline code has a builtin take its frame down, too. */
+		u64 target = code == FUNCTION ? builtin_target(s, &p) : 0;
+		int where = code == BUILTIN ? deoptimiser_state(&p.insn) : 0;
 
-		if (vu_path_leaves_frame(&p) || throws(&p.insn) ||
-		    (p.returned && !may_end_frameless_call(&p.insn)))
+		if (where)
+			return where;
+		if (is_framed(&p))
 			return FRAMED;
-		if (is_frameless(&p, code)) {
+		if (target) {
+			code = BUILTIN;
+			p.regs.r[VU_RIP] = target;
+			p.steps = BUILTIN_STEPS;
+		} else if (is_frameless(&p, code)) {
 			where = take_return(&p);
 			if (where != UNSURE)
 				return where;
+			failed = true;
 			vu_path_turn_back(&p);
-		} else if (code == FUNCTION && is_in_body(&p)) {
+		} else if (code == FUNCTION && is_in_body(&p.insn)) {
 			return FRAMED;
 		} else {
+			calls |= p.insn.flow == VU_FLOW_CALL;
 			vu_path_advance(&p);
 		}
 	}
-	return code == FUNCTION ? FRAMED : UNSURE;
+	return code == FUNCTION || (calls && !failed) ? FRAMED : UNSURE;
 }
 
 static int find_return(struct stepper *s, enum code code)
@@ -278,6 +241,8 @@ static int step_frame(struct stepper *s, enum code code)
 
 	if (where == STEPPED)
 		return 0;
+	if (where == LOST)
+		return VUNWIND_TRUNCATED_NO_INFO;
 	w->guessed |= where == UNSURE;
 	if (where > 0) {
 		sp += 8UL * where;
@@ -318,7 +283,7 @@ static bool is_foreign(struct stepper *s, const struct vu_regs *callee, enum cod
 	found = frame_marker(s->walk, callee->r[VU_RSP], callee->r[VU_RBP]);
 	if (caller == NATIVE)
 		return found != s->v8.regexp;
-	return found == s->v8.exits[0] || found == s->v8.exits[1];
+	return found < 128 && found % 2 == 0 && (s->v8.exits & BIT(found / 2));
 }
 
 /**
@@ -330,13 +295,13 @@ static bool is_foreign(struct stepper *s, const struct vu_regs *callee, enum cod
  */
 int vu_v8_step(struct vu_walk *w, const struct vu_runtime *rt)
 {
-	struct stepper s = { .walk = w };
+	struct stepper s = { .walk = w, .runtime = rt };
 	const struct vu_regs first = w->regs;
 	const bool guessed = w->guessed;
 	enum code code, caller;
 	int err;
 
-	if (!vu_state_get(w, rt, &s.v8, sizeof(s.v8)) && !learn(w, rt, &s.v8))
+	if ((!vu_state_get(w, rt, &s.v8, sizeof(s.v8)) && !vu_v8_learn(w, rt, &s.v8)) || !s.v8.size)
 		return VU_NOT_MINE;
 	s.copy = s.v8.builtins;
 	code = classify(&s, vu_frame_pc(first.r[VU_RIP], first.interrupted));

@@ -22,10 +22,9 @@
 #include "insn.h"
 
 #define PUSHF 0x9c
-#define POPF 0x9d
 #define TRAP_FLAG 0x100L
 
-#define USAGE "usage: burst [-v] [-a] [-n STEPS] [-p MICROSECONDS] COMMAND..."
+#define USAGE "usage: burst [-v] [-t THREAD] [-n STEPS] [-p MICROSECONDS] COMMAND..."
 
 static struct tally {
 	long steps;
@@ -38,7 +37,8 @@ static struct tally {
 
 static long burst_steps = 200, pause_us = 2000;
 static int exit_status;
-static bool verbose, all_code;
+static const char *only;
+static bool verbose;
 
 /* Wait for a thread to stop.  If it ends, that may be the program's end. */
 static bool has_stopped(pid_t tid, int *status)
@@ -141,17 +141,10 @@ static void compare(pid_t tid, const struct chain *old, const struct vu_insn *in
 	show_code(tid, old->frames[0]);
 }
 
-/* Or the program would restore it when nobody is stepping. */
-static void hide_trap_flag(pid_t tid, const struct vu_insn *insn, u64 sp)
+/* The kernel leaves it to the program once that has pushed or popped its flags. */
+static void clear_trap_flag(pid_t tid, int peek, int poke, u64 addr)
 {
-	const size_t flags = offsetof(struct user_regs_struct, eflags);
-
-	if (insn->opcode == PUSHF)
-		ptrace(PTRACE_POKEDATA, tid, sp - 8,
-		       ptrace(PTRACE_PEEKDATA, tid, sp - 8, 0) & ~TRAP_FLAG);
-	if (insn->opcode == POPF)
-		ptrace(PTRACE_POKEUSER, tid, flags,
-		       ptrace(PTRACE_PEEKUSER, tid, flags, 0) & ~TRAP_FLAG);
+	ptrace(poke, tid, addr, ptrace(peek, tid, addr, 0) & ~TRAP_FLAG);
 }
 
 /* Step a thread that is stopped.  Return the signal that has ended that, or 0. */
@@ -178,7 +171,8 @@ static long step(pid_t tid)
 			break;
 		if (WSTOPSIG(status) != SIGTRAP)
 			return WSTOPSIG(status);
-		hide_trap_flag(tid, &insn, regs.rsp);
+		if (insn.opcode == PUSHF)
+			clear_trap_flag(tid, PTRACE_PEEKDATA, PTRACE_POKEDATA, regs.rsp - 8);
 	}
 	return 0;
 }
@@ -195,19 +189,23 @@ static bool is_running(pid_t tid)
 	if (fgets(line, sizeof(line), file))
 		name_end = strrchr(line, ')');
 	fclose(file);
-	return name_end && name_end[2] == 'R' &&
-	       (all_code || strstr(line, "(java)") || strstr(line, "(node)"));
+	return name_end && name_end[2] == 'R' && (!only || strstr(line, only));
 }
 
 static void visit(pid_t tid)
 {
+	long signal;
 	int status;
 
 	if (!is_running(tid) || ptrace(PTRACE_SEIZE, tid, 0, 0))
 		return;
 	ptrace(PTRACE_INTERRUPT, tid, 0, 0);
-	if (has_stopped(tid, &status) &&
-	    ptrace(PTRACE_DETACH, tid, 0, status >> 16 ? step(tid) : WSTOPSIG(status)))
+	if (!has_stopped(tid, &status))
+		return;
+	signal = status >> 16 ? step(tid) : WSTOPSIG(status);
+	clear_trap_flag(tid, PTRACE_PEEKUSER, PTRACE_POKEUSER,
+			offsetof(struct user_regs_struct, eflags));
+	if (ptrace(PTRACE_DETACH, tid, 0, signal))
 		has_stopped(tid, &status);
 }
 
@@ -242,11 +240,11 @@ int main(int argc, char **argv)
 	int option, status = 0;
 	pid_t pid;
 
-	while ((option = getopt(argc, argv, "+van:p:")) != -1) {
+	while ((option = getopt(argc, argv, "+vt:n:p:")) != -1) {
 		if (option == 'v')
 			verbose = true;
-		else if (option == 'a')
-			all_code = true;
+		else if (option == 't')
+			only = optarg;
 		else if (option == 'n')
 			burst_steps = strtol(optarg, NULL, 0);
 		else if (option == 'p')
