@@ -13,7 +13,7 @@ vu-user-cflags = $(vu-cflags) -Iuserspace/include -DVU_VERSION='"$(vu-version)"'
 		 -DVU_HOST_LOADS -fPIC -fvisibility=hidden -iquote userspace/cmd -iquote userspace/report \
 		 $(patsubst -I%,-isystem %,$(vu-tracefs-cflags))
 
-include userspace/lib/backtrace.mk
+include userspace/lib/backtrace.mk userspace/report/build.mk
 
 all: $(B)/libvunwind.so
 

@@ -31,14 +31,14 @@ lint-checkpatch: $(kernels)/selftests/ready
 		$(filter-out module/% selftests/vm/%,$(call tracked,*.c *.h))
 
 # Sparse and the compiler, on the module with its test hooks, the image and user space
-lint-types: $(kernels)/6.12/ready
+lint-types: $(kernels)/6.12/ready $(vu-generated)
 	$(call build-module,$(lint-kdir),$(lint-module),$(guest-kbuild-flags) VUNWIND_TEST=1 \
 		KCFLAGS=-Werror W=1 C=2 CF=-Wsparse-error)
 	$(CC) $(filter-out -MMD -MP,$(vu-user-cflags)) -Werror -fsyntax-only \
 		$(call tracked,vdso-unwind/*.c userspace/*.c)
 
 tidy-hosted-flags = -std=gnu11 -D_GNU_SOURCE -DVU_VERSION='""' -DIMAGE='""' -DFRAME_SIZE=8 \
-	-Iuserspace/include \
+	-Iuserspace/include -isystem $(B)/gen \
 	$(addprefix -iquote ,vdso-unwind module userspace/lib selftests/unit selftests/workloads \
 		userspace/cmd userspace/report) \
 	$(shell pkg-config --cflags libtracefs 2>/dev/null)

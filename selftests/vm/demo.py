@@ -1,12 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Profile Debian's python3 in a guest, with vunwind and with perf.  Usage: demo.py KERNEL"""
+"""Profile Debian's python3 in a guest, with perf and with vunwind, and draw a flame graph.
 
+Usage: demo.py KERNEL
+"""
+
+import shutil
 import sys
 from collections import Counter
 
-from guest import Guest
+from guest import BUILD, Guest
 
-JOB = "python3 $TOP/selftests/workloads/job.py 3"
+JOB = "python3 job.py"
+GRAPH = BUILD / "flamegraph.svg"
 RECORDERS = ["perf record -g -e cpu-clock -N", "vunwind record"]
 HOTTEST = 3
 
@@ -37,13 +42,17 @@ def show(stacks: Counter[tuple[str, ...]]) -> None:
 def main(kernel: str) -> None:
     print(f"Booting Linux {kernel} in a guest")
     with Guest(kernel) as guest:
-        guest.run('insmod "$MODULE"')
+        guest.run('insmod "$MODULE"; cp "$TOP/selftests/workloads/job.py" .')
         for recorder in RECORDERS:
-            print(f"\n$ {recorder} -F 499 -- python3 job.py", flush=True)
+            print(f"\n$ {recorder} -F 499 -- {JOB}", flush=True)
             said = guest.run(f"{recorder} -F 499 -- {JOB}").err
             print(f"  {said.splitlines()[-1]}")
             show(user_stacks(guest.run("perf script --no-inline -F ip,sym,dso").out))
+        print(f"\n$ vunwind report --flamegraph {GRAPH.name}", flush=True)
+        guest.run(f'vunwind report --flamegraph {GRAPH.name}; cp {GRAPH.name} "$SHARE"')
+        shutil.copyfile(guest.share / GRAPH.name, GRAPH)
         guest.check_console()
+    print(f"  The flame graph is in {GRAPH}\n  Open it in a browser: {GRAPH.as_uri()}")
 
 
 if __name__ == "__main__":

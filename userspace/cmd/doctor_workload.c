@@ -186,7 +186,8 @@ bool check_recording(struct vunwind *vu)
 
 	snprintf(directory, sizeof(directory), "%s/vunwind-XXXXXX", *tmp ? tmp : "/tmp");
 	if (!mkdtemp(directory)) {
-		finding(GRADE_FAIL, TOPIC, "cannot make a directory in %s: %s", tmp, strerror(errno));
+		finding(GRADE_FAIL, TOPIC, "cannot make a directory in %s: %s", tmp,
+			strerror(errno));
 		remedy("set TMPDIR to a directory that you may write");
 		return false;
 	}

@@ -23,6 +23,9 @@ static const char help[] =
 	"  -i, --input FILE        the recording (perf.data); - is the standard input\n"
 	"      --folded            print each stack on a line, root first, with its count\n"
 	"  -o, --output FILE       write the text or the folded stacks there\n"
+	"      --flamegraph FILE   write a flame graph, as SVG for a browser\n"
+	"      --diff OLD          colour the graph by the change from this recording\n"
+	"      --pprof FILE        write a gzipped profile for pprof and profile stores\n"
 	"  -n, --top N             how many functions to list (15)\n"
 	"      --weight            count periods, such as nanoseconds, and not samples\n"
 	"  -p, --pid PID,...       only these processes\n"
@@ -40,12 +43,18 @@ static const char help[] =
 	"      --perf-map PID=FILE  the names of a process's generated code\n"
 	"\n"
 	"  vunwind report\n"
+	"  vunwind report --flamegraph graph.svg\n"
+	"  vunwind report --diff perf.data.old --flamegraph change.svg\n"
+	"  vunwind report --pprof cpu.pb.gz\n"
 	"  vunwind report --folded --comm python3 --time 10s,20s -o job.folded\n"
 	"  vunwind report -i copied.data --symfs rootfs --verdict truncated\n";
 /* clang-format on */
 
 enum {
 	OPT_FOLDED = UCHAR_MAX + 1,
+	OPT_FLAMEGRAPH,
+	OPT_DIFF,
+	OPT_PPROF,
 	OPT_WEIGHT,
 	OPT_TIME,
 	OPT_VERDICT,
@@ -63,6 +72,9 @@ static const struct option options[] = {
 	{ "input", required_argument, NULL, 'i' },
 	{ "folded", no_argument, NULL, OPT_FOLDED },
 	{ "output", required_argument, NULL, 'o' },
+	{ "flamegraph", required_argument, NULL, OPT_FLAMEGRAPH },
+	{ "diff", required_argument, NULL, OPT_DIFF },
+	{ "pprof", required_argument, NULL, OPT_PPROF },
 	{ "top", required_argument, NULL, 'n' },
 	{ "weight", no_argument, NULL, OPT_WEIGHT },
 	{ "pid", required_argument, NULL, 'p' },
@@ -81,26 +93,30 @@ static const struct option options[] = {
 	{},
 };
 
-enum output { OUTPUT_TEXT, NR_OUTPUTS };
+enum output { OUTPUT_TEXT, OUTPUT_FLAMEGRAPH, OUTPUT_PPROF, NR_OUTPUTS };
 
 /**
  * struct report - a report, as the command line describes it
  * @input: the recording
- * @opts: how to read it
+ * @old_input: the one to compare it with, or NULL
+ * @opts: how to read them
  * @outputs: the file for each enum output, "-" for the standard one, or NULL
  * @folded: the text is folded stacks
  * @lines: it tells source lines apart
  * @top: how many functions it lists otherwise
  * @profile: the recording, once it is read
+ * @old: likewise for @old_input
  */
 struct report {
 	const char *input;
+	const char *old_input;
 	struct vu_load_opts opts;
 	const char *outputs[NR_OUTPUTS];
 	bool folded;
 	bool lines;
 	u32 top;
 	struct vu_profile *profile;
+	struct vu_profile *old;
 };
 
 static void write_text(const struct report *report, FILE *out)
@@ -111,8 +127,20 @@ static void write_text(const struct report *report, FILE *out)
 		vu_write_summary(report->profile, out, report->top, report->lines);
 }
 
+static void write_flamegraph(const struct report *report, FILE *out)
+{
+	vu_write_flamegraph(report->profile, report->old, out);
+}
+
+static void write_pprof(const struct report *report, FILE *out)
+{
+	vu_write_pprof(report->profile, out);
+}
+
 static void (*const writers[NR_OUTPUTS])(const struct report *report, FILE *out) = {
 	[OUTPUT_TEXT] = write_text,
+	[OUTPUT_FLAMEGRAPH] = write_flamegraph,
+	[OUTPUT_PPROF] = write_pprof,
 };
 
 static u64 parse_moment(const char *text, size_t len)
@@ -191,6 +219,15 @@ static void parse_option(struct report *report, int option)
 		break;
 	case 'o':
 		report->outputs[OUTPUT_TEXT] = optarg;
+		break;
+	case OPT_FLAMEGRAPH:
+		report->outputs[OUTPUT_FLAMEGRAPH] = optarg;
+		break;
+	case OPT_DIFF:
+		report->old_input = optarg;
+		break;
+	case OPT_PPROF:
+		report->outputs[OUTPUT_PPROF] = optarg;
 		break;
 	case 'n':
 		report->top = parse_number("count", optarg, UINT32_MAX);
@@ -277,10 +314,12 @@ static void check_output(const struct report *report, enum output output)
 	for (enum output other = 0; other < output; other++)
 		if (report->outputs[other] && !strcmp(report->outputs[other], path))
 			usage_error("two outputs would go to '%s': give each a file", path);
+	if (standard && output != OUTPUT_TEXT && isatty(STDOUT_FILENO))
+		usage_error("a graph or a profile is not for a terminal: name a file");
 	if (!is_regular(path, STDOUT_FILENO, &st))
 		return;
-	precious = is_input(report->input, &st) || is_input(report->opts.kallsyms, &st) ||
-		   (!standard && is_recording(path));
+	precious = is_input(report->input, &st) || is_input(report->old_input, &st) ||
+		   is_input(report->opts.kallsyms, &st) || (!standard && is_recording(path));
 	for (size_t i = 0; i < report->opts.nr_perf_maps; i++)
 		precious |= is_input(report->opts.perf_maps[i].path, &st);
 	if (precious)
@@ -300,6 +339,8 @@ static void parse_command_line(struct report *report, int argc, char **argv)
 			    argv[optind]);
 	if (report->opts.no_names && !report->folded)
 		usage_error("--addresses is for --folded");
+	if (report->old_input && !report->outputs[OUTPUT_FLAMEGRAPH])
+		usage_error("--diff is for --flamegraph");
 
 	for (enum output output = 0; output < NR_OUTPUTS; output++)
 		only_text &= output == OUTPUT_TEXT || !report->outputs[output];
@@ -344,21 +385,34 @@ static void remark(const struct report *report)
 			say("the counts are numbers of waits: --weight gives their nanoseconds");
 }
 
+/* Return false if there is nothing to report on. */
+static bool load(struct report *report)
+{
+	report->profile = vu_profile_load(report->input, &report->opts);
+	if (!report->profile || !report->old_input)
+		return report->profile;
+	report->old = vu_profile_load(report->old_input, &report->opts);
+	if (report->old && !report->old->nr_stacks)
+		say("%s has no samples to compare with, or none that the filters keep",
+		    report->old->path);
+	return report->old && report->old->nr_stacks;
+}
+
 int cmd_report(int argc, char **argv)
 {
 	struct report report = { .input = "perf.data", .top = DEFAULT_TOP };
 	bool sound = false;
 
 	parse_command_line(&report, argc, argv);
-	report.profile = vu_profile_load(report.input, &report.opts);
-	if (report.profile) {
-		sound = !report.profile->damaged;
+	if (load(&report)) {
+		sound = !report.profile->damaged && !(report.old && report.old->damaged);
 		remark(&report);
 		for (enum output output = 0; output < NR_OUTPUTS; output++)
 			if (report.outputs[output])
 				sound &= write_output(&report, output);
 	}
 	vu_profile_free(report.profile);
+	vu_profile_free(report.old);
 	free(report.opts.pids.pids);
 	free(report.opts.tids.pids);
 	free(report.opts.comms.names);

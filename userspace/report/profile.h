@@ -240,6 +240,8 @@ const char *vu_verdict_name(u32 verdict);
 /* The writers.  The caller opens @out, and checks it for errors afterwards. */
 void vu_write_folded(const struct vu_profile *profile, FILE *out, bool lines, bool addresses);
 void vu_write_summary(const struct vu_profile *profile, FILE *out, u32 top, bool lines);
+void vu_write_flamegraph(const struct vu_profile *profile, const struct vu_profile *old, FILE *out);
+void vu_write_pprof(const struct vu_profile *profile, FILE *out);
 void vu_write_verdicts(const struct vu_profile *profile, FILE *out);
 void vu_put_heading(const char *text, FILE *out);
 
