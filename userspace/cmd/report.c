@@ -187,7 +187,7 @@ static const char *readable(const char *path, bool directory)
 {
 	struct stat st;
 
-	if (stat(path, &st) || access(path, directory ? X_OK : R_OK))
+	if (stat(path, &st) || access(path, S_ISDIR(st.st_mode) ? X_OK : R_OK))
 		usage_error("cannot use '%s': %m", path);
 	if (!!S_ISDIR(st.st_mode) != directory)
 		usage_error("cannot use '%s': it is %sa directory", path, directory ? "not " : "");

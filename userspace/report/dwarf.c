@@ -134,13 +134,17 @@ void vu_dwarf_lookup(struct vu_dwarf *dwarf, u64 address, bool lines, struct vu_
 	const struct vu_span *span = vu_spans_find(&dwarf->spans, address);
 	struct unit *unit = span ? (struct unit *)span->what : NULL;
 	struct vu_frame *frame = frames->frames;
+	Dwarf_Attribute attribute;
 
 	if (!unit)
 		return;
 	if (!unit->indexed)
 		index_unit(dwarf, unit);
-	if (lines)
+	if (lines) {
 		find_line(unit, address, frame);
+		frames->directory =
+			dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+	}
 	span = vu_spans_find(&unit->scopes, address);
 	for (const struct scope *scope = span ? span->what : NULL; scope; scope = scope->caller) {
 		Dwarf_Die die = scope->die;

@@ -7,6 +7,8 @@
 
 /* A module's sections are laid out from here, since address 0 means dropped code. */
 #define MODULE_BASE 0x10000
+/* A symbol that has a size outranks one that has none. */
+#define LABEL_RANK 0
 
 /* Points from @start, for @size bytes, are at @address in the file's own terms. */
 struct segment {
@@ -101,16 +103,47 @@ static void place_program(struct vu_elf *elf, Elf *file, u64 bias)
 			add_segment(elf, header.p_offset, header.p_filesz, header.p_vaddr + bias);
 }
 
+/* The end of a section of code, or 0 for any other */
+static u64 code_end(Elf *file, GElf_Word section, u64 bias)
+{
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(elf_getscn(file, section), &header) || !(header.sh_flags & SHF_EXECINSTR))
+		return 0;
+	return header.sh_addr + bias + header.sh_size;
+}
+
+/* A label has no size.  It reaches to the next symbol only if none has been stripped. */
+static void end_labels(struct vu_spans *symbols, bool has_locals)
+{
+	u64 next = UINT64_MAX;
+
+	vu_spans_sort(symbols);
+	for (u32 i = symbols->nr; i--;) {
+		struct vu_span *span = &symbols->spans[i];
+
+		if (i + 1 < symbols->nr && span[1].start > span->start)
+			next = span[1].start;
+		if (span->rank == LABEL_RANK && !has_locals)
+			span->end = span->start + 1;
+		else if (span->rank == LABEL_RANK && span->end > next)
+			span->end = next;
+	}
+	vu_spans_sort(symbols);
+}
+
 static void read_symbols(struct vu_elf *elf, const struct vu_object *object)
 {
 	int nr = dwfl_module_getsymtab(elf->module);
+	bool has_locals = false;
 
 	for (int i = 1; i < nr; i++) {
+		GElf_Addr address, bias;
 		GElf_Word section;
-		GElf_Addr address;
 		GElf_Sym symbol;
+		Elf *file;
 		const char *name = dwfl_module_getsym_info(elf->module, i, &symbol, &address,
-							   &section, NULL, NULL);
+							   &section, &file, &bias);
 		u32 type, binding;
 
 		if (!name || !*name || section == SHN_UNDEF)
@@ -121,14 +154,17 @@ static void read_symbols(struct vu_elf *elf, const struct vu_object *object)
 		binding = GELF_ST_BIND(symbol.st_info);
 		if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE)
 			continue;
-		/* A label that has no size is not taken for whatever follows it. */
-		if (!symbol.st_size)
-			vu_spans_add(&elf->symbols, address, address + 1, 0, name);
-		else
+		has_locals |= binding == STB_LOCAL;
+		if (symbol.st_size)
 			vu_spans_add(&elf->symbols, address, address + symbol.st_size,
-				     1 + (binding != STB_LOCAL) + (binding == STB_GLOBAL), name);
+				     LABEL_RANK + 1 + (binding != STB_LOCAL) +
+					     (binding == STB_GLOBAL),
+				     name);
+		else
+			vu_spans_add(&elf->symbols, address, code_end(file, section, bias),
+				     LABEL_RANK, name);
 	}
-	vu_spans_sort(&elf->symbols);
+	end_labels(&elf->symbols, has_locals);
 }
 
 static void read_dwarf(struct vu_elf *elf, struct vu_machine *machine,
@@ -243,7 +279,7 @@ void vu_elf_lookup(struct vu_elf *elf, const struct vu_point *point, struct vu_f
 	/* Nothing calls a signal's trampoline: a handler returns to its first byte. */
 	if (!symbol && !outermost->name && point->is_return) {
 		symbol = vu_spans_find(&elf->symbols, address + 1);
-		symbol = symbol && !symbol->rank ? symbol : NULL;
+		symbol = symbol && symbol->rank == LABEL_RANK ? symbol : NULL;
 	}
 	/* For a C++ function that is not exported, DWARF has no more than "operator()". */
 	if (symbol &&

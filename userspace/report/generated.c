@@ -94,6 +94,7 @@ static bool take_hex(char **text, u64 *value)
 /* START SIZE NAME.  Returns false for anything else but a blank line. */
 static bool add_map_line(struct vu_jit *jit, struct vu_ranges *names, char *line, size_t len)
 {
+	bool whole = line[len - 1] == '\n';
 	struct vu_range range = {};
 	char *rest = vu_skip_bom(line);
 	u64 size;
@@ -105,6 +106,9 @@ static bool add_map_line(struct vu_jit *jit, struct vu_ranges *names, char *line
 	if (!take_hex(&rest, &range.start) || !take_hex(&rest, &size) ||
 	    __builtin_add_overflow(range.start, size, &range.end))
 		return false;
+	/* A name that may be half written is better than none, but not than a whole one. */
+	if (!whole && vu_ranges_find(names, range.start))
+		return true;
 	rest += strspn(rest, " \t");
 	range.what = new_label(jit, rest, strnlen(rest, MAX_NAME));
 	vu_ranges_add(names, range, note_reuse, jit);
@@ -121,7 +125,6 @@ static void read_map(struct vu_jit *jit, struct vu_ranges *names, int fd, const 
 	for (size_t number = 1; (len = getline(&line, &size, file)) > 0; number++) {
 		bool whole = line[len - 1] == '\n';
 
-		/* Once its name has begun, a half-written line has the right addresses. */
 		if (!add_map_line(jit, names, line, len) && ++bad <= MAX_COMPLAINTS)
 			vu_notice("%s:%zu: %s, and left out", path, number,
 				  whole ? "not 'START SIZE NAME' in hexadecimal" :

@@ -81,6 +81,7 @@ static void look_up(struct namer *n, const struct vu_point *point)
 
 	*frame = (struct vu_frame){};
 	n->frames.nr = 1;
+	n->frames.directory = NULL;
 	if (!label && !n->machine->opts->no_names) {
 		if (n->elf)
 			vu_elf_lookup(n->elf, point, &n->frames);
@@ -97,6 +98,19 @@ static void look_up(struct namer *n, const struct vu_point *point)
 	}
 }
 
+static const char *source_file(const char *directory, const char *file)
+{
+	const char *text;
+	char *path;
+
+	if (!file || file[0] == '/' || !directory || directory[0] != '/')
+		return vu_text(file);
+	path = vu_format("%s/%s", directory, file);
+	text = vu_text(path);
+	free(path);
+	return text;
+}
+
 static void name_point(struct namer *n, u32 id)
 {
 	struct vu_profile_mapping *mapping = &n->profile->mappings[n->profile->nr_mappings - 1];
@@ -109,8 +123,9 @@ static void name_point(struct namer *n, u32 id)
 	for (u32 i = n->machine->opts->no_inline ? n->frames.nr - 1 : 0; i < n->frames.nr; i++) {
 		const struct vu_frame *frame = &n->frames.frames[i];
 
-		lines[nr++] = (struct vu_profile_line){ find_function(n, frame->name), frame->line,
-							vu_text(frame->file) };
+		lines[nr++] =
+			(struct vu_profile_line){ find_function(n, frame->name), frame->line,
+						  source_file(n->frames.directory, frame->file) };
 		mapping->has_symbols |= !!frame->name;
 	}
 	*location = (struct vu_profile_location){

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A bar on the standard error, if that is a terminal and the work takes long. */
 #include <inttypes.h>
+#include <stdarg.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -53,4 +54,17 @@ void vu_progress_clear(void)
 	fprintf(stderr, "\r%*s\r", shown - 1, "");
 	fflush(stderr);
 	shown = 0;
+}
+
+/* say(), while the bar may be showing */
+void vu_notice(const char *format, ...)
+{
+	char line[2048];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+	vu_progress_clear();
+	say("%s", vu_text(line));
 }

@@ -209,8 +209,6 @@ void vu_recording_free(struct vu_recording *recording);
 /* progress.c */
 void vu_progress(const char *what, u64 done, u64 total);
 void vu_progress_clear(void);
-
-/* say(), while a progress bar may be showing */
-#define vu_notice(...) (vu_progress_clear(), say(__VA_ARGS__))
+__printf(1, 2) void vu_notice(const char *format, ...);
 
 #endif /* VU_REPORT_RECORDING_H */

@@ -36,9 +36,9 @@ void vu_spans_add(struct vu_spans *spans, u64 start, u64 end, u32 rank, const vo
 void vu_spans_sort(struct vu_spans *spans);
 const struct vu_span *vu_spans_find(const struct vu_spans *spans, u64 address);
 
-/* The frames at one address, innermost first.  @name and @file may be NULL. */
 #define VU_MAX_INLINED 256
 
+/* The frames at one address, innermost first.  Any of the strings may be NULL. */
 struct vu_frames {
 	struct vu_frame {
 		const char *name;
@@ -46,6 +46,7 @@ struct vu_frames {
 		u32 line;
 	} frames[VU_MAX_INLINED];
 	u32 nr;
+	const char *directory; /* where the compiler ran */
 };
 
 /* locate.c */
