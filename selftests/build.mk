@@ -17,13 +17,13 @@ guest-kbuild-flags := CONFIG_DEBUG_INFO_BTF_MODULES=
 
 guest-packages := userspace/packages selftests/vm/packages
 test-packages := $(guest-packages) $(wildcard $(addprefix selftests/,$(addsuffix /packages, \
-	command kernel native oracle stacks unit)))
+	command kernel native oracle report stacks unit)))
 
 .PHONY: test test-guest test-debug stress test-hardware test-local demo shell guest-programs
 
 test:
 	@selftests/vm/setup.sh $(test-packages)
-	+@$(vu-make) -s test-unit test-native test-oracle
+	+@$(vu-make) -s test-unit test-native test-oracle test-report
 	+@$(MAKE) -s test-guest
 
 test-guest:

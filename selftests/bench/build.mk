@@ -14,6 +14,7 @@ bench:
 	@selftests/vm/setup.sh $(guest-packages)
 	+@$(MAKE) -s bench-native
 	+@$(MAKE) -s bench-guest
+	+@$(MAKE) -s bench-report
 
 bench-guest:
 	+@$(vu-make) -s vunwind module-$(KERNEL) $(addprefix $(B)/bin/,cost cost-fp libhop.so)

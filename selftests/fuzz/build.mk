@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # make fuzz [FUZZERS=...] [FUZZ_SECONDS=...]: run each fuzzer in turn.
 
-FUZZERS ?= object formats walk compiler
+FUZZERS ?= object formats walk compiler report
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
 
@@ -18,6 +18,17 @@ $(B)/fuzz/fuzz-%: $(B)/obj/fuzz/selftests/fuzz/%.o $(fuzz-objects)
 	@mkdir -p $(@D)
 	$(FUZZ_CC) $(sanitizers) -fsanitize=fuzzer -o $@ $^ -ldw -lelf -llzma
 
+fuzz-report-objects := $(patsubst %,$(B)/obj/fuzz/%.o,selftests/fuzz/report \
+	$(addprefix userspace/cmd/,demangle message) $(addprefix userspace/report/,chain dwarf elf \
+	folded generated kallsyms load locate machine names progress ranges reader recording spans \
+	store summary verdicts))
+
+$(fuzz-report-objects): host-cflags += -Iuserspace/include -iquote userspace/cmd -iquote userspace/report
+
+$(B)/fuzz/fuzz-report: $(fuzz-report-objects) $(B)/libvunwind.a
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(sanitizers) -fsanitize=fuzzer -o $@ $^ $(vu-cmd-libs) $(vu-lib-libs)
+
 $(B)/fuzz/write_table: $(addprefix $(B)/obj/oracle/,selftests/fuzz/write_table.o \
 	userspace/lib/debuginfo.o userspace/lib/table.o)
 	@mkdir -p $(@D)
@@ -27,11 +38,12 @@ $(B)/fuzz/write_table: $(addprefix $(B)/obj/oracle/,selftests/fuzz/write_table.o
 
 fuzzers: $(addprefix $(B)/fuzz/fuzz-,$(FUZZERS)) $(B)/fuzz/write_table stacks-programs
 	selftests/fuzz/seed.sh $(B)
+	$(vu-python) selftests/report/seeds.py $(B)/fuzz/corpus/report
 
 fuzz:
-	@selftests/vm/setup.sh selftests/fuzz/packages selftests/stacks/packages
+	@selftests/vm/setup.sh userspace/packages selftests/fuzz/packages selftests/stacks/packages
 	+@$(MAKE) -s fuzzers
 	for name in $(FUZZERS); do \
-		$(B)/fuzz/fuzz-$$name -max_total_time=$(FUZZ_SECONDS) -timeout=30 \
+		$(B)/fuzz/fuzz-$$name -max_total_time=$(FUZZ_SECONDS) -timeout=30 -close_fd_mask=2 \
 			-artifact_prefix=$(B)/fuzz/$$name- $(B)/fuzz/corpus/$$name || exit 1; \
 	done

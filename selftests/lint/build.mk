@@ -64,7 +64,7 @@ lint-shell:
 lint-python:
 	MYPYPATH=selftests/vm $(PYTHON) -m mypy --strict --cache-dir $(B)/mypy --no-error-summary \
 		$(call tracked,selftests/vm/*.py selftests/bench/*.py selftests/native/*.py \
-			userspace/*.py)
+			userspace/*.py $(addprefix selftests/report/,perfdata.py reporting.py seeds.py))
 
 lint-docs:
 	for page in $(call tracked,*.rst); do /usr/bin/rst2html --halt=warning $$page >/dev/null || exit; done

@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Run vunwind report, and perf script to compare it with."""
+
+import os
+import re
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+VUNWIND = Path(os.environ.get("VUNWIND", HERE.parents[1] / "vunwind"))
+FRAME = re.compile(r"\s+([0-9a-f]+) (.*) \((.*)\)")
+MARK = re.compile(r" \[(guessed|incomplete|truncated: \w+)\]$")
+
+
+def parse_folded(text: str) -> Counter[str]:
+    lines = [line.rsplit(" ", 1) for line in text.split("\n")[:-1]]
+    stacks = Counter({stack: int(count) for stack, count in lines})
+    assert len(stacks) == len(lines), "a stack has two lines"
+    return stacks
+
+
+class Report:
+    """A run of the command, which must end with `status` unless that is None."""
+
+    def __init__(self, *arguments: object, stdin: bytes = b"", status: int | None = 0) -> None:
+        result = subprocess.run([VUNWIND, "report", *map(str, arguments)], input=stdin,
+                                capture_output=True, timeout=120, check=False)
+        self.out, self.err, self.status = result.stdout.decode(), result.stderr.decode(), result.returncode
+        assert status in (None, self.status), self.err
+
+    @property
+    def stacks(self) -> Counter[str]:
+        return parse_folded(self.out)
+
+
+def _frame(path: str, address: str) -> str:
+    """The two tools have their own words for what is no file."""
+    return f"{path}+{address}" if path[0] == "/" and int(address, 16) < 2**63 else address
+
+
+def report_addresses(folded: str) -> Counter[tuple[str, ...]]:
+    """From --folded --addresses: the command, the frames and the marker's name, if any."""
+    chains: Counter[tuple[str, ...]] = Counter()
+    for stack, count in parse_folded(folded).items():
+        marks = ["vunwind_" + mark.replace(": ", "_") for mark in MARK.findall(stack)]
+        comm, *frames = MARK.sub("", stack).split(";")
+        chains[(comm, *(_frame(*frame.rsplit("+0x", 1)) for frame in frames), *marks)] += count
+    return chains
+
+
+def perf_addresses(path: Path, *options: str | Path) -> Counter[tuple[str, ...]]:
+    """Likewise from perf script."""
+    text = subprocess.run(
+        ["perf", "--buildid-dir", path.parent / "build-ids", "script", "--force", "-i", path,
+         "--max-stack", "8000", "--no-inline", "-F", "comm,ip,sym,dso", *options],
+        capture_output=True, text=True, check=True).stdout
+    chains: Counter[tuple[str, ...]] = Counter()
+    for sample in filter(str.strip, text.split("\n\n")):
+        comm, *lines = sample.strip("\n").split("\n")
+        frames = [match.groups() for match in map(FRAME.fullmatch, lines) if match]
+        marked = frames and frames[-1][1].startswith(("vunwind_guessed", "vunwind_truncated_"))
+        marks = [frames.pop()[1]] if marked else []
+        chains[(comm.strip(), *(_frame(dso, ip) for ip, _, dso in reversed(frames)), *marks)] += 1
+    return chains
