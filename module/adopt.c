@@ -20,8 +20,9 @@
 	 PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_PHYS_ADDR |            \
 	 PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE | VU_SAMPLE_ALWAYS_RECOMPUTED)
 
-#define KNOWN_FLAGS \
-	(VUNWIND_ADOPT_FIXED_MARKERS | VUNWIND_ADOPT_NO_OUTPUT | VUNWIND_ADOPT_KEEP_TIME)
+#define KNOWN_FLAGS                                                                        \
+	(VUNWIND_ADOPT_FIXED_MARKERS | VUNWIND_ADOPT_NO_OUTPUT | VUNWIND_ADOPT_KEEP_TIME | \
+	 VUNWIND_ADOPT_LOGICAL)
 
 /* overflow_handler_context would serve, but setting it makes SET_BPF fail. */
 static DEFINE_HASHTABLE(events, 10);
@@ -179,6 +180,7 @@ static void configure(struct vu_event *ev, struct perf_event *event,
 	ev->fixed_markers = (req->flags & VUNWIND_ADOPT_FIXED_MARKERS) || attr->exclude_kernel;
 	ev->no_output = req->flags & VUNWIND_ADOPT_NO_OUTPUT;
 	ev->keep_time = req->flags & VUNWIND_ADOPT_KEEP_TIME;
+	ev->logical = req->flags & VUNWIND_ADOPT_LOGICAL;
 }
 
 /* It goes in front of any other for the same event. */

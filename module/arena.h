@@ -137,6 +137,7 @@ void vu_arenas_exit(void);
 int vu_slot_get(struct vu_arena *a, int *slot, struct vu_slot **request);
 void vu_slot_put(struct vu_arena *a, int slot);
 bool vu_slot_read(struct vu_arena *a, int slot, const struct vu_slot *request, u64 *frames, u32 nr);
+void vu_slot_read_logical(struct vu_arena *a, int slot, u64 *words, u32 nr);
 
 /* mapping.c */
 unsigned int vu_slots_in_parts(unsigned int nr_parts);

@@ -46,9 +46,10 @@ static int ioctl_watch(void __user *arg)
 static int ioctl_regs(void __user *arg)
 {
 	struct vunwind_regs req;
-	int err = copy_sized(&req, sizeof(req), sizeof(req), arg) ?: vu_peek(&req);
+	int err = copy_sized(&req, sizeof(req), offsetofend(struct vunwind_regs, regs), arg);
 
-	return err ?: copy_to_user(arg, &req, sizeof(req)) ? -EFAULT : 0;
+	err = err ?: vu_peek(&req);
+	return err ?: copy_to_user(arg, &req, min_t(size_t, req.size, sizeof(req))) ? -EFAULT : 0;
 }
 
 static int ioctl_stats(struct vu_consumer *consumer, void __user *arg)

@@ -15,7 +15,8 @@
 
 /* PERF_CONTEXT_USER, then PERF_CONTEXT_KERNEL and the marker */
 #define EXTRA_WORDS 3
-#define CHAIN_WORDS (1 + PERF_MAX_STACK_DEPTH + VUNWIND_MAX_FRAMES + EXTRA_WORDS)
+/* No record has room for more. */
+#define CHAIN_WORDS (U16_MAX / sizeof(u64))
 /* More than all the fields of fixed size that an adopted event can ask for */
 #define FIXED_RECORD_BYTES 160
 
@@ -146,14 +147,20 @@ static u32 kernel_frames(const struct vu_sample *s)
 	return s->nr_kernel ? s->nr_kernel - 1 : 0;
 }
 
+/* How many words does the record of @s have left for its user frames, of both kinds? */
+static u32 free_words(const struct vu_sample *s)
+{
+	u32 words = (U16_MAX - FIXED_RECORD_BYTES - s->raw_size) / sizeof(u64);
+
+	return words - s->nr_kernel - EXTRA_WORDS;
+}
+
 /* How many user frames may @s have, by its event's limits and the record's? */
 static u32 room_for(const struct vu_sample *s)
 {
 	const struct vu_event *ev = s->event;
-	u32 words = (U16_MAX - FIXED_RECORD_BYTES - s->raw_size) / sizeof(u64);
 
-	words -= s->nr_kernel + EXTRA_WORDS;
-	return max(min3(ev->max_user, ev->max_total - kernel_frames(s), words), 1U);
+	return max(min3(ev->max_user, ev->max_total - kernel_frames(s), free_words(s)), 1U);
 }
 
 /* Copy the frames of current's finished round; return how many, and correct the verdict. */
@@ -182,10 +189,37 @@ bad:
 	return 0;
 }
 
+/* How many words of logical frames go with the @nr frames of @s?  Corrects the verdict. */
+static u32 count_logical(struct vu_task *t, const struct vu_sample *s, u32 nr, int *verdict)
+{
+	u32 words = nr && t->slot >= 0 ? READ_ONCE(t->request->logical) : 0;
+	bool lost = words & VU_LOGICAL_LOST;
+
+	if (likely(!words) || !s->event->logical)
+		return 0;
+	words &= ~VU_LOGICAL_LOST;
+	if (words > VUNWIND_LOGICAL_MAX_WORDS || nr + 1 + words > free_words(s)) {
+		words = 0;
+		lost = true;
+	}
+	if (lost && *verdict <= VUNWIND_GUESSED)
+		*verdict = VUNWIND_TRUNCATED_INTERPRETER;
+	return words;
+}
+
+/* They go first, where no word of the process's can be mistaken for their count. */
+static void prepend_logical(struct vu_task *t, struct perf_callchain_entry *chain, u32 words)
+{
+	memmove(chain->ip + 1 + words, chain->ip, chain->nr * sizeof(u64));
+	chain->ip[0] = VUNWIND_LOGICAL_PREFIX + words;
+	vu_slot_read_logical(t->arena, t->slot, chain->ip + 1, words);
+	chain->nr += 1 + words;
+}
+
 static void emit(struct vu_task *t, struct delivery *d, int verdict, bool walked)
 {
 	struct vu_sample *s = d->sample;
-	u32 i, nr = 0;
+	u32 i, nr = 0, logical = 0;
 
 	preempt_disable();
 	d->chain = __this_cpu_read(chain_buffer);
@@ -196,6 +230,7 @@ static void emit(struct vu_task *t, struct delivery *d, int verdict, bool walked
 
 		nr = vu_fetch_frames(t, frames, room_for(s), &verdict);
 		vu_trace_chain(t, s, frames, nr, verdict);
+		logical = count_logical(t, s, nr, &verdict);
 		/* perf shows no more frames than the event's limit, and the marker is one. */
 		if (verdict != VUNWIND_COMPLETE && nr > 1 &&
 		    kernel_frames(s) + nr >= s->event->max_total) {
@@ -204,6 +239,8 @@ static void emit(struct vu_task *t, struct delivery *d, int verdict, bool walked
 		}
 	}
 	close_chain(d->chain, s, nr, verdict);
+	if (unlikely(logical))
+		prepend_logical(t, d->chain, logical);
 	d->verdict = verdict;
 	send(t, d);
 	preempt_enable();

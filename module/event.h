@@ -54,6 +54,7 @@ enum vu_event_kind {
  * @fixed_markers: see VUNWIND_MARKER()
  * @no_output: see VUNWIND_ADOPT_NO_OUTPUT
  * @keep_time: see VUNWIND_ADOPT_KEEP_TIME
+ * @logical: see VUNWIND_ADOPT_LOGICAL
  * @unasked: adopt_perf adopted it, so its owner still may
  * @reaped: the reaper is about to free it
  * @closed: in the reaper's list
@@ -77,6 +78,7 @@ struct vu_event {
 	bool fixed_markers;
 	bool no_output;
 	bool keep_time;
+	bool logical;
 	bool unasked;
 	bool reaped;
 	struct list_head closed;

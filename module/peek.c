@@ -35,6 +35,7 @@ static int copy_regs(struct task_struct *task, struct vunwind_regs *req)
 	t = vu_task_of(task);
 	regs = t && READ_ONCE(t->phase) == VU_IMAGE ? &t->program : task_pt_regs(task);
 	vu_regs_to_dwarf(req->regs, regs);
+	req->thread_pointer = task->thread.fsbase;
 	is_64bit = (u16)regs->cs == __USER_CS;
 
 	/* If it has run at all meanwhile, it either still does or has been switched out again. */

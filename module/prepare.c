@@ -10,6 +10,7 @@
  */
 #include <linux/sched/clock.h>
 #include <linux/sched/task_stack.h>
+#include <asm/fsgsbase.h>
 
 #include "arena.h"
 #include "inject.h"
@@ -70,6 +71,12 @@ static void settle_origin(struct vu_task *t, const struct pt_regs *regs)
 	t->origin.ip = vu_original_ip(t->origin.ip);
 }
 
+/* Where user mode can write the register, the saved copy is as old as the last switch. */
+static u64 thread_pointer(void)
+{
+	return cpu_feature_enabled(X86_FEATURE_FSGSBASE) ? rdfsbase() : current->thread.fsbase;
+}
+
 static void fill_request(struct vu_task *t)
 {
 	struct vu_slot *req = t->request;
@@ -80,7 +87,10 @@ static void fill_request(struct vu_task *t)
 	req->cache = vu_arena_address(t->arena, VU_CACHE_PAGE);
 	req->generation = READ_ONCE(t->arena->generation);
 	req->start_stack = current->mm->start_stack;
+	req->thread_pointer = thread_pointer();
 	vu_regs_to_dwarf(req->regs, &t->origin);
+	req->wants_logical = t->wants_logical;
+	req->logical = 0;
 	req->verdict = VUNWIND_TRUNCATED_BAD_RESULT;
 	req->nr = 0;
 }
@@ -94,13 +104,16 @@ static int review_samples(struct vu_task *t)
 	struct vu_sample *s;
 	int depth = -1;
 
+	t->wants_logical = false;
 	raw_spin_lock(&t->lock);
 	vu_task_collect(t);
 	list_for_each_entry(s, &t->held, link) {
 		s->denied |= current->mm && !vu_may_redirect(&s->event->rights);
 		depth = max_t(int, depth, s->denied ? 0 : s->event->max_user);
-		if (!s->denied)
+		if (!s->denied) {
 			t->sponsor = s->event;
+			t->wants_logical |= s->event->logical;
+		}
 	}
 	raw_spin_unlock(&t->lock);
 	return depth;

@@ -5,6 +5,7 @@
 #define REQUEST_PAGE (VU_SLOT_OFFSET / PAGE_SIZE)
 
 static_assert(VU_PAGE_SIZE == PAGE_SIZE);
+static_assert(VU_SLOT_LOGICAL % PAGE_SIZE == 0 && VU_SLOT_SIZE % PAGE_SIZE == 0);
 static_assert(VU_SLOT_OFFSET % PAGE_SIZE + sizeof(struct vu_slot) <= PAGE_SIZE);
 
 static pgoff_t request_page(int slot)
@@ -124,5 +125,30 @@ bool vu_slot_read(struct vu_arena *a, int slot, const struct vu_slot *request, u
 		if (!page)
 			return false;
 		from = page_address(page);
+	}
+}
+
+/**
+ * vu_slot_read_logical() - copy a walk's logical frames, which the module never looks at
+ * @a: the arena
+ * @slot: the walk's slot
+ * @words: where to
+ * @nr: how many, at most VUNWIND_LOGICAL_MAX_WORDS
+ */
+void vu_slot_read_logical(struct vu_arena *a, int slot, u64 *words, u32 nr)
+{
+	pgoff_t index = VU_SLOTS_PAGE + slot * VU_SLOT_PAGES + VU_SLOT_LOGICAL / PAGE_SIZE;
+
+	while (nr) {
+		size_t part = min_t(size_t, nr, PAGE_SIZE / sizeof(u64));
+		struct page *page = xa_load(&a->pages, index++);
+
+		/* What the buffer holds is from another process's chain. */
+		if (page)
+			memcpy(words, page_address(page), part * sizeof(u64));
+		else
+			memset(words, 0, part * sizeof(u64));
+		words += part;
+		nr -= part;
 	}
 }

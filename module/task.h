@@ -71,6 +71,7 @@ enum vu_phase {
  * @mm: the address space of @origin; only ever compared
  * @exec_id: its self_exec_id
  * @sponsor: the event of the last sample that may have a walk; only ever compared
+ * @wants_logical: the event of such a sample takes logical frames
  * @arena: the arena of some address space, with a reference, or NULL
  * @slot: the walk's slot in @arena, or -1
  * @request: the kernel's mapping of that slot
@@ -119,6 +120,7 @@ struct vu_task {
 	u64 exec_id;
 
 	const struct vu_event *sponsor;
+	bool wants_logical;
 	struct vu_arena *arena;
 	int slot;
 	struct vu_slot *request;

@@ -12,12 +12,13 @@
 #include <linux/ioctl.h>
 #include <linux/types.h>
 
+#include "logical.h"
 #include "verdict.h"
 
 #define VUNWIND_DEVICE "/dev/vunwind"
 
 /* Goes up when something is added. */
-#define VUNWIND_UAPI_VERSION 1
+#define VUNWIND_UAPI_VERSION 2
 
 /*
  * A chain that is not complete ends in PERF_CONTEXT_KERNEL and a marker: the
@@ -33,6 +34,8 @@
 #define VUNWIND_ADOPT_NO_OUTPUT (1U << 1)
 /* Never give a late sample a later time, although it is then out of order. */
 #define VUNWIND_ADOPT_KEEP_TIME (1U << 2)
+/* Put logical frames before a chain; see logical.h.  perf cannot read such a chain. */
+#define VUNWIND_ADOPT_LOGICAL (1U << 3)
 
 /**
  * struct vunwind_adopt - give a perf event complete user call chains
@@ -186,6 +189,7 @@ struct vunwind_page {
  *	same, it has not run in between
  * @start_stack: receives the stack pointer with which its process began
  * @regs: receives %rax to %r15 and %rip, by their DWARF numbers
+ * @thread_pointer: receives the base of its %fs; since version 2
  *
  * The thread is neither woken nor stopped.
  *
@@ -200,6 +204,7 @@ struct vunwind_regs {
 	__u64 switches;
 	__u64 start_stack;
 	__u64 regs[17];
+	__u64 thread_pointer;
 };
 
 #define VUNWIND_IOC_TYPE 0xba

@@ -18,10 +18,11 @@
 #define VU_ABI_H
 
 #include "base.h"
+#include "logical.h"
 #include "verdict.h"
 #include "x86_64.h"
 
-#define VU_ABI_VERSION 1
+#define VU_ABI_VERSION 2
 
 #define VU_PAGE_SIZE 4096UL
 #define VU_TRAP_OFFSET 8
@@ -100,7 +101,10 @@ struct vu_table {
  * @cache: the address of the cache
  * @generation: changes whenever a cached rule may have become wrong
  * @start_stack: the stack pointer with which the process began
+ * @thread_pointer: the base of the thread's %fs
  * @regs: the sampled thread's registers
+ * @wants_logical: a consumer has asked for logical frames
+ * @logical: how many words of them are at VU_SLOT_LOGICAL, plus VU_LOGICAL_LOST
  * @io: the data of a call
  * @verdict: an enum vunwind_verdict
  * @nr: the number of frames; valid even if the walk is abandoned
@@ -113,7 +117,10 @@ struct vu_slot {
 	u64 cache;
 	u64 generation;
 	u64 start_stack;
+	u64 thread_pointer;
 	u64 regs[VU_NR_REGS];
+	u32 wants_logical;
+	u32 logical;
 
 	u8 io[VU_IO_SIZE];
 	u32 verdict;
@@ -121,16 +128,25 @@ struct vu_slot {
 	u64 frames[];
 };
 
+/* The thread has logical frames that are not in the result. */
+#define VU_LOGICAL_LOST (1U << 31)
+
 /*
  * A slot's memory is a guard page, the image's stack and the struct vu_slot.
  * The last two meet in the middle of a page, the only one most walks touch.
+ * Then come the entries of logical.h, and the stack pointer of each native
+ * frame; only a process that has an interpreter touches those.
  */
 #define VU_SLOT_OFFSET (4 * VU_PAGE_SIZE + VU_PAGE_SIZE / 2)
-#define VU_SLOT_SIZE (21 * VU_PAGE_SIZE)
+#define VU_SLOT_LOGICAL (21 * VU_PAGE_SIZE)
+#define VU_SLOT_STACK_POINTERS (VU_SLOT_LOGICAL + VUNWIND_LOGICAL_MAX_WORDS * sizeof(u64))
+#define VU_SLOT_SIZE (VU_SLOT_STACK_POINTERS + 16 * VU_PAGE_SIZE)
 
 _Static_assert(VU_SLOT_OFFSET + sizeof(struct vu_slot) + VUNWIND_MAX_FRAMES * sizeof(u64) <=
-		       VU_SLOT_SIZE,
+		       VU_SLOT_LOGICAL,
 	       "the deepest chain fits a slot");
+_Static_assert(VU_SLOT_STACK_POINTERS + VUNWIND_MAX_FRAMES * sizeof(u64) <= VU_SLOT_SIZE,
+	       "and so do its stack pointers");
 _Static_assert(sizeof(struct vu_table) % VU_PAGE_SIZE == 0, "the table fills its pages");
 
 #endif /* VU_ABI_H */

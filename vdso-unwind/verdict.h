@@ -22,6 +22,7 @@
 	X(8, DEPTH, depth)			\
 	X(9, STEPS, steps)			\
 	X(10, LOOP, loop)			\
+	X(11, INTERPRETER, interpreter)		\
 	X(32, FAULT, fault)			\
 	X(33, TIMEOUT, timeout)			\
 	X(34, BAD_RESULT, bad_result)		\
