@@ -33,6 +33,7 @@
 #define VU_CACHE_INDEXES 4
 #define VU_CACHE_RUNTIMES 8
 #define VU_CACHE_EXAMINED_BITS 6
+#define VU_CACHE_THREAD_BITS 8
 #define VU_STATE_WORDS 63
 #define VU_INDEX_BUCKETS 1024
 
@@ -164,6 +165,7 @@ struct vu_state {
  * @memos: what the host has said about objects
  * @indexes: for objects whose .eh_frame has no search table
  * @states: one for each of the runtimes
+ * @thread_states: by thread pointer, where an interpreter may have that thread's state
  */
 struct vu_cache {
 	u32 grown;
@@ -178,6 +180,7 @@ struct vu_cache {
 	struct vu_memo memos[BIT(VU_CACHE_MEMO_BITS)];
 	struct vu_index indexes[VU_CACHE_INDEXES];
 	struct vu_state states[VU_CACHE_RUNTIMES];
+	u64 thread_states[BIT(VU_CACHE_THREAD_BITS)];
 #ifdef VU_HOST_SELF
 	struct vu_runtimes runtimes;
 #endif

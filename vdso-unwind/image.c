@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The walker's host when it runs as the image, in a sampled thread. */
 #include "image.h"
-#include "access.h"
+#include "merge.h"
 
 /* A sibling that keeps unmapping things must not keep this thread here. */
 #define MAX_FIND_TRIES 8
@@ -67,6 +67,22 @@ u64 vu_host_return(struct vu_walk *w __maybe_unused, u64 addr)
 	return original > 0 ? original : 0;
 }
 
+static void *part_of(struct vu_slot *slot, u64 offset)
+{
+	return (void *)slot - VU_SLOT_OFFSET + offset;
+}
+
+static __always_inline void walk(struct vu_walk *w, struct vu_slot *slot, bool for_logical)
+{
+#pragma GCC unroll 17
+	for (int reg = 0; reg < VU_NR_REGS; reg++)
+		w->regs.r[reg] = slot->regs[reg];
+	w->regs.known = VU_ALL_REGS;
+	w->regs.interrupted = true;
+	w->stack_pointers = for_logical ? part_of(slot, VU_SLOT_STACK_POINTERS) : NULL;
+	slot->verdict = vu_walk(w);
+}
+
 void vu_image_main(struct vu_slot *slot)
 {
 	struct vu_walk w;
@@ -77,14 +93,20 @@ void vu_image_main(struct vu_slot *slot)
 	w.cache = (struct vu_cache *)slot->cache;
 	w.generation = slot->generation;
 	w.start_stack = slot->start_stack;
-#pragma GCC unroll 17
-	for (int reg = 0; reg < VU_NR_REGS; reg++)
-		w.regs.r[reg] = slot->regs[reg];
-	w.regs.known = VU_ALL_REGS;
-	w.regs.interrupted = true;
 	w.frames = slot->frames;
-	w.stack_pointers = NULL;
 	w.max_frames = slot->max_frames;
 	w.nr = &slot->nr;
-	slot->verdict = vu_walk(&w);
+
+	/* The walk that finds an interpreter is done again. */
+	if (!slot->wants_logical || !vu_has_interpreter(&w)) {
+		walk(&w, slot, false);
+		if (likely(!vu_has_interpreter(&w)))
+			return;
+	}
+	/* A sample that wants them can still arrive during this walk. */
+	slot->logical = VU_LOGICAL_LOST;
+	if (slot->wants_logical) {
+		walk(&w, slot, true);
+		slot->logical = vu_merge(&w, slot->thread_pointer, part_of(slot, VU_SLOT_LOGICAL));
+	}
 }

@@ -10,7 +10,10 @@ vu-walker := access.c cache.c cfi.c eh_frame.c eh_frame_hdr.c eh_frame_index.c \
 vu-walker += discover.c export.c runtime.c
 vu-walker += hotspot.c hotspot_edge.c hotspot_layout.c path.c v8.c v8_layout.c
 
-vu-image-sources := entry.S image.c $(vu-walker)
+# Logical frames, of which a program's own backtrace has none
+vu-logical := cpython.c cpython_layout.c interpreter.c merge.c
+
+vu-image-sources := entry.S image.c $(vu-walker) $(vu-logical)
 
 # The image runs with the program's vector registers and TLS, on a small stack.
 vu-image-flags := -std=gnu11 -O2 -m64 -fPIC -fvisibility=hidden -ffreestanding \

@@ -28,6 +28,11 @@ class Frame:
         match = re.search(r"(?:^\[|/)(libc|ld|libstdc\+\+|vdso)[-.\]]", self.file)
         return match[1] if match else self.symbol
 
+    @property
+    def line(self):
+        """For a logical frame; else None."""
+        return self.address & 0xffffff if self.address >> 56 == 0xfe else None
+
 
 @dataclass
 class Sample:
@@ -40,6 +45,12 @@ class Sample:
     kernel: list
     user: list
     verdict: str
+    # The user frames together with the logical ones
+    merged: list
+
+    @property
+    def logical(self):
+        return [(frame.symbol, frame.line) for frame in self.merged if frame.line is not None]
 
     @property
     def chain(self):
@@ -55,8 +66,9 @@ def parse_sample(text):
     if frames and frames[-1].symbol.startswith(("vunwind_guessed", "vunwind_truncated_")):
         verdict = frames.pop().symbol.removeprefix("vunwind_")
     return Sample(comm.strip(), int(pid), int(tid), float(time), int(period or 0), event,
-                  [f for f in frames if f.address >> 63],
-                  [f for f in frames if not f.address >> 63], verdict)
+                  [f for f in frames if f.address >> 63 and f.line is None],
+                  [f for f in frames if not f.address >> 63], verdict,
+                  [f for f in frames if not f.address >> 63 or f.line is not None])
 
 
 class Recording:
@@ -124,6 +136,6 @@ def assert_walked(counts, share=0.95, at_least=100):
     walked = counts["complete"] + counts["guessed"] + sum(
         counts[f"truncated_{reason}"] for reason in (
             "no_info", "bad_info", "bad_stack", "bad_address", "lost_register", "unsafe_memory",
-            "depth", "steps", "loop"))
+            "depth", "steps", "loop", "interpreter"))
     print(f"{walked} of {samples} samples were walked: {dict(counts)}")
     assert samples >= at_least and walked >= share * samples, counts

@@ -162,6 +162,8 @@ static int configure(struct vu_event *event, const struct vunwind_record_opts *o
 	if (opts->flags & VUNWIND_RECORD_ARM) {
 		attr->sample_type &= ~PERF_SAMPLE_RAW;
 		event->adopt_flags |= VUNWIND_ADOPT_NO_OUTPUT;
+	} else {
+		event->adopt_flags |= VUNWIND_ADOPT_LOGICAL;
 	}
 	return err;
 }
@@ -176,7 +178,8 @@ static int init_off_cpu(struct vu_buf *events, struct perf_event_attr common)
 		return vu_no_memory();
 	common.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_CPU;
 	set_common(&event->attr, &common);
-	event->adopt_flags = VUNWIND_ADOPT_KEEP_TIME | VUNWIND_ADOPT_FIXED_MARKERS;
+	event->adopt_flags =
+		VUNWIND_ADOPT_KEEP_TIME | VUNWIND_ADOPT_FIXED_MARKERS | VUNWIND_ADOPT_LOGICAL;
 
 	event = add_dummy(events);
 	if (!event)

@@ -57,7 +57,7 @@ u64 vu_off_cpu_now(const struct vu_off_cpu *off)
 /* The index of PERF_CONTEXT_USER in a chain, or its length */
 static size_t user_part(const struct vu_wait_sample *sample)
 {
-	size_t i = 0;
+	size_t i = sample->nr ? VUNWIND_LOGICAL_SKIP(sample->frames[0]) : 0;
 
 	while (i < sample->nr && sample->frames[i] != PERF_CONTEXT_USER)
 		i++;

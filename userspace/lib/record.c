@@ -203,7 +203,7 @@ int vu_recorder_empty_rings(struct vunwind_recorder *rec)
 	vu_buf_for_each(ring, &rec->sampler.rings) {
 		struct vu_records records = vu_ring_peek(ring);
 
-		vu_perf_file_append(&rec->file, &records, vu_recorder_scan(rec, &records));
+		err = vu_recorder_write(rec, records) ?: err;
 		vu_ring_consume(ring, records.size);
 	}
 	if (round_is_due && rec->file.size != rec->round_size)

@@ -66,16 +66,22 @@ size_t vu_recorder_scan(struct vunwind_recorder *rec, const struct vu_records *r
 	return nr_samples;
 }
 
+/* All records reach the output through here. */
+int vu_recorder_write(struct vunwind_recorder *rec, struct vu_records records)
+{
+	int err = vu_translate(&rec->translator, &records);
+
+	vu_perf_file_append(&rec->file, &records, vu_recorder_scan(rec, &records));
+	return err;
+}
+
 /* Write records that we have made, and free them. */
 int vu_recorder_write_own(struct vunwind_recorder *rec, struct vu_buf *buf)
 {
-	struct vu_records records = vu_records_of(buf);
-	bool failed = buf->failed;
+	int err = buf->failed ? vu_no_memory() : vu_recorder_write(rec, vu_records_of(buf));
 
-	if (!failed)
-		vu_perf_file_append(&rec->file, &records, vu_recorder_scan(rec, &records));
 	vu_buf_free(buf);
-	return failed ? vu_no_memory() : 0;
+	return err;
 }
 
 static struct vu_synth new_synth(const struct vunwind_recorder *rec)
@@ -134,6 +140,7 @@ int vu_recorder_begin_file(struct vunwind_recorder *rec, const struct vunwind_re
 	vu_buf_add(&rec->events, waits->data, waits->size ? sizeof(struct vu_event) : 0);
 	if (!err && rec->events.failed)
 		err = vu_no_memory();
+	err = err ?: vu_translator_init(&rec->translator, &rec->events);
 	err = err ?: vu_features_describe(rec->features, &rec->events, opts->command_line);
 	err = err ?: vu_perf_file_begin(&rec->file, &rec->events, rec->features);
 	if (err)
@@ -244,6 +251,7 @@ static int replace_file(struct vunwind_recorder *rec, const struct vu_perf_file 
 	vu_output_close(&rec->file.out);
 	rec->file = *next;
 	rec->round_size = 0;
+	vu_functions_forget(&rec->translator.functions);
 	/* Modules come and go. */
 	vu_kernel_free(&rec->kernel);
 	vu_kernel_read(&rec->kernel);
@@ -280,5 +288,6 @@ void vu_recorder_free_file(struct vunwind_recorder *rec)
 	for (int i = 0; i < VU_FEATURE_LIMIT; i++)
 		vu_buf_free(&rec->features[i]);
 	vu_buf_free(&rec->events);
+	vu_translator_free(&rec->translator);
 	free(rec->pids);
 }

@@ -6,7 +6,7 @@
 #include "files.h"
 #include "off_cpu.h"
 #include "perf_file.h"
-#include "synth.h"
+#include "translate.h"
 
 /**
  * struct vunwind_recorder - one recording
@@ -30,6 +30,7 @@
  * @round_time: the time then by the records' clock, if @off_cpu is on
  * @lost: how many records @sampler's rings had no room for
  * @throttles: how often the kernel stopped an event
+ * @translator: for logical frames
  * @scratch: for a record that wraps around
  */
 struct vunwind_recorder {
@@ -53,6 +54,7 @@ struct vunwind_recorder {
 	u64 round_time;
 	u64 lost;
 	u64 throttles;
+	struct vu_translator translator;
 	u64 scratch[VU_MAX_RECORD / sizeof(u64)];
 };
 
@@ -61,6 +63,7 @@ int vu_recorder_empty_rings(struct vunwind_recorder *rec);
 
 /* record_file.c */
 size_t vu_recorder_scan(struct vunwind_recorder *rec, const struct vu_records *records);
+int vu_recorder_write(struct vunwind_recorder *rec, struct vu_records records);
 int vu_recorder_write_own(struct vunwind_recorder *rec, struct vu_buf *buf);
 int vu_recorder_begin_file(struct vunwind_recorder *rec, const struct vunwind_record_opts *opts);
 int vu_recorder_describe_processes(struct vunwind_recorder *rec);

@@ -14,19 +14,23 @@
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
+static size_t id_size(const struct vu_synth *synth)
+{
+	return __builtin_popcountll(synth->sample_type & ID_FIELDS) * sizeof(u64);
+}
+
 /* Add a record that consists of @size bytes at @header, a name and the id. */
 static void add_record(struct vu_synth *synth, struct perf_event_header *header, size_t size,
 		       const char *name)
 {
-	size_t id_size = __builtin_popcountll(synth->sample_type & ID_FIELDS) * sizeof(u64);
 	size_t len = strlen(name);
 
 	if (len >= PATH_MAX)
 		return;
-	header->size = size + (len / sizeof(u64) + 1) * sizeof(u64) + id_size;
+	header->size = size + (len / sizeof(u64) + 1) * sizeof(u64) + id_size(synth);
 	vu_buf_add(&synth->records, header, size);
 	vu_buf_add_string(&synth->records, name, sizeof(u64));
-	vu_buf_add(&synth->records, NULL, id_size);
+	vu_buf_add(&synth->records, NULL, id_size(synth));
 }
 
 static void add_kernel_map(struct vu_synth *synth, u64 start, u64 end, u64 offset, const char *name)
@@ -57,32 +61,45 @@ void vu_synth_kernel(struct vu_synth *synth, const struct vu_kernel *kernel)
 }
 
 /*
- * Name the fixed markers, as the module's symbols name the others.  perf drops
- * symbols of the known types when it takes the kernel's layout from /proc/kcore.
- * One of no type passes for a module that is gone, and so it leaves kcore alone.
+ * Name a range of addresses for all processes; @names has one string or more.
+ * perf drops symbols of the known types when it takes the kernel's layout from
+ * /proc/kcore.  One of no type passes for a module that is gone, and so it
+ * leaves kcore alone.
  */
+void vu_synth_symbol(struct vu_synth *synth, u64 addr, u32 size, const struct vu_buf *names)
+{
+	size_t rest = -names->size % sizeof(u64) + id_size(synth);
+	struct {
+		struct perf_event_header header;
+		u64 addr;
+		u32 size;
+		u16 type, flags;
+	} record = {
+		.header = { PERF_RECORD_KSYMBOL, 0, sizeof(record) + names->size + rest },
+		.addr = addr,
+		.size = size,
+		.type = PERF_RECORD_KSYMBOL_TYPE_UNKNOWN,
+	};
+
+	synth->records.failed |= names->failed;
+	vu_buf_add(&synth->records, &record, sizeof(record));
+	vu_buf_add(&synth->records, names->data, names->size);
+	vu_buf_add(&synth->records, NULL, rest);
+}
+
+/* Name the fixed markers, as the module's symbols name the others. */
 void vu_synth_markers(struct vu_synth *synth)
 {
 	for (unsigned int verdict = VUNWIND_GUESSED; verdict < VUNWIND_VERDICT_LIMIT; verdict++) {
 		const char *reason = vunwind_verdict_name(verdict);
-		struct {
-			struct perf_event_header header;
-			u64 addr;
-			u32 size;
-			u16 type, flags;
-		} record = {
-			.header.type = PERF_RECORD_KSYMBOL,
-			.addr = VUNWIND_MARKER(verdict),
-			.size = VUNWIND_MARKER_SIZE,
-			.type = PERF_RECORD_KSYMBOL_TYPE_UNKNOWN,
-		};
 		char name[64];
 
 		if (!reason)
 			continue;
 		snprintf(name, sizeof(name), "vunwind_%s%s",
 			 verdict == VUNWIND_GUESSED ? "" : "truncated_", reason);
-		add_record(synth, &record.header, sizeof(record), name);
+		vu_synth_symbol(synth, VUNWIND_MARKER(verdict), VUNWIND_MARKER_SIZE,
+				&(struct vu_buf){ .data = name, .size = strlen(name) + 1 });
 	}
 }
 

@@ -35,6 +35,7 @@ struct vu_mmap2_record {
 };
 
 void vu_synth_kernel(struct vu_synth *synth, const struct vu_kernel *kernel);
+void vu_synth_symbol(struct vu_synth *synth, u64 addr, u32 size, const struct vu_buf *names);
 void vu_synth_markers(struct vu_synth *synth);
 void vu_synth_threads(struct vu_synth *synth, pid_t pid);
 void vu_synth_mappings(struct vu_synth *synth, pid_t pid);

@@ -102,6 +102,7 @@ static void *scribble_on_results(void *unused)
 {
 	struct vu_slot *slot = first_slot();
 	uint64_t *cache = (uint64_t *)parts[DATA_PART].start, x = 1;
+	uint64_t *logical = (void *)slot - VU_SLOT_OFFSET + VU_SLOT_LOGICAL;
 
 	while (!finished) {
 		x = x * 6364136223846793005 + 1;
@@ -110,6 +111,9 @@ static void *scribble_on_results(void *unused)
 		if (x & BIT(41))
 			WRITE_ONCE(slot->nr, (u32)(x >> 32) >> (x >> 59));
 		WRITE_ONCE(slot->verdict, (u32)(x >> 57));
+		/* Small numbers in each field, so that entries are likely to be taken. */
+		WRITE_ONCE(logical[x >> 58], x & BIT(42) ? x >> 8 & 0xff00030007 : PERF_CONTEXT_KERNEL);
+		WRITE_ONCE(slot->logical, (u32)(x >> 20) >> (x >> 53 & 31));
 	}
 	return unused;
 }

@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0
+# CPython from conda-forge, beside Debian's.  `make test-pythons` tests every version.
+
+PYTHONS ?= 3.15
+export PYTHONS
+
+$(B)/python/%/bin/python3:
+	@mkdir -p $(B)/stacks
+	flock $(B)/stacks micromamba create -q -y -p $(abspath $(B))/python/$* -c conda-forge \
+		'python=$*.*=*_cp$(if $(filter 3.12,$*),ython,$(subst .,,$*))' >/dev/null
+
+conda-pythons := $(if $(shell command -v micromamba),$(PYTHONS:%=$(B)/python/%/bin/python3))
+
+# It claims to be a version of CPython that does not exist.
+$(B)/bin/python-future: selftests/python/future.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -Wall -Wextra $(if $(WERROR),-Werror) -rdynamic -o $@ $<
+
+guest-programs: $(conda-pythons) $(B)/bin/python-future
+
+.PHONY: test-pythons python-layout
+test-pythons:
+	@selftests/vm/setup.sh $(test-packages)
+	+@$(MAKE) -s test-guest KERNELS=$(KERNEL) PYTHONS='3.12 3.13 3.14 3.15' \
+		TESTS=selftests/kernel/test_python.py
+
+# For the interpreter $(PYTHON), whose headers must be installed
+python-layout:
+	@mkdir -p $(B)/python
+	@$(CC) -w -x c -o $(B)/python/layout selftests/python/layout.c.in \
+		-I"$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+	@$(B)/python/layout
+
+# Unit tests of logical frames, from the image's readers to the recorder's records
+logical-unit-objects = $(patsubst %.c,$(B)/obj/unit/%.o,selftests/python/thread.c \
+	$(wildcard selftests/python/test_*.c) \
+	$(addprefix selftests/unit/,host.c host_live.c main.c) \
+	$(addprefix vdso-unwind/,$(vu-walker) $(vu-logical)) \
+	$(addprefix userspace/lib/,functions.c translate.c))
+
+$(filter-out $(B)/obj/unit/vdso-unwind/% $(B)/obj/unit/selftests/unit/%,$(logical-unit-objects)): \
+	CPPFLAGS += -Iuserspace/include
+
+$(B)/unit/logical: $(logical-unit-objects) $(B)/libvunwind.a
+	@mkdir -p $(@D)
+	$(CC) $(sanitizers) $(LDFLAGS) -o $@ $^ $$(pkg-config --libs check) $(vu-lib-libs)
+
+.PHONY: test-logical
+test-logical: $(B)/unit/logical
+	ASAN_OPTIONS=detect_leaks=0 $<
+
+test-unit: test-logical

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The protocol of interpreter.h, and the recorder's side of logical frames. */
+#include "interpreter.h"
+#include "thread.h"
+
+#define TEXT(size, encoding) VUNWIND_ENTRY(VUNWIND_ENTRY_TEXT, size, encoding, 0)
+#define FRAME(name, file, line) VUNWIND_ENTRY(VUNWIND_ENTRY_FRAME, name, file, line)
+#define PLACE(native) VUNWIND_ENTRY(VUNWIND_ENTRY_PLACE, native, 0, 0), 'x'
+#define SHOW(...) \
+	show_entries((const u64[]){ __VA_ARGS__ }, sizeof((u64[]){ __VA_ARGS__ }) / sizeof(u64))
+
+static char warnings[1024];
+
+static void keep_warning(const char *message)
+{
+	strncat(warnings, message, sizeof(warnings) - strlen(warnings) - 1);
+}
+
+static u64 push(u64 caller, const char *name, u32 line, u64 native)
+{
+	const struct vunwind_function function = { (void *)heap_copy(name, strlen(name)),
+						   (void *)heap_copy("f", 1), strlen(name), 1 };
+	const struct vunwind_frame frame = { (void *)caller,
+					     (void *)heap_copy(&function, sizeof(function)),
+					     (void *)native, line };
+
+	return heap_copy(&frame, sizeof(frame));
+}
+
+static void add_interpreter(char language, u32 version, u64 innermost)
+{
+	const struct vunwind_interpreter interpreter = {
+		sizeof(interpreter),
+		version,
+		{ language },
+		(s64)(heap_copy(&innermost, sizeof(innermost)) - THREAD_POINTER)
+	};
+	u64 addr = heap_copy(&interpreter, sizeof(interpreter));
+
+	add_runtime(VU_RUNTIME_FRAMES, &addr, sizeof(addr));
+}
+
+TEST(two_interpreters_that_call_each_other_are_merged)
+{
+	add_interpreter('a', 1,
+			push(push(push(0, "x", 1, IN_NATIVE(3)), "y", 2, IN_NATIVE(1)), "z", 3, 0));
+	add_interpreter('b', 1, push(push(0, "x", 4, IN_NATIVE(2)), "leaf", 5, STACK - 8));
+	ck_assert_str_eq(show_thread(),
+			 "1 b::leaf:f:5 2 a::z:f:3 a::y:f:2 3 b::x:f:4 4 a::x:f:1 5");
+}
+
+TEST_EACH(a_frame_that_no_native_frame_runs_is_lost, 3)
+{
+	const u64 places[] = { 0, HEAP, IN_NATIVE(0) };
+
+	add_interpreter('a', 1, push(push(0, "x", 1, places[_i]), "y", 2, IN_NATIVE(1)));
+	ck_assert_str_eq(show_thread(), "1 2 a::y:f:2 3 4 5 lost");
+}
+
+TEST(a_later_version_of_the_protocol_gets_one_notice)
+{
+	vunwind_set_warn(keep_warning);
+	add_interpreter('a', 2, push(0, "x", 1, IN_NATIVE(1)));
+	ck_assert_str_eq(show_thread(), "1 2 3 4 5");
+	ck_assert_ptr_nonnull(strstr(warnings, "the a interpreter uses version 2"));
+	warnings[0] = '\0';
+	show_thread();
+	ck_assert_str_eq(warnings, "");
+}
+
+TEST(garbage_in_an_interpreter_is_never_followed_blindly)
+{
+	int lost = 0;
+
+	add_interpreter('a', 1,
+			push(push(push(0, "x", 1, IN_NATIVE(3)), "y", 2, IN_NATIVE(1)), "z", 3, 0));
+	for (int i = 0; i < 1000; i++) {
+		damage();
+		lost += !!strstr(show_thread(), " lost");
+	}
+	ck_assert_int_gt(lost, 100);
+}
+
+TEST(texts_become_utf8_without_control_characters)
+{
+	ck_assert_str_eq(
+		SHOW(TEXT(4, 1), 0x850ae961, TEXT(6, 2), 0xd800dcff5927, FRAME(0, 2, 7), PLACE(0)),
+		"1 x::a\u00e9\\x0a\\x85:\u5927\\xff\ufffd:7 2 3 4 5");
+	ck_assert_str_eq(SHOW(TEXT(8, 4), 0x001100000001f600, TEXT(7, VUNWIND_TEXT_UTF8),
+			      0xa4e580c0ffa9c3, FRAME(0, 2, 7), PLACE(0)),
+			 "1 x::\U0001f600\ufffd:\u00e9\\xff\\xc0\\x80\\xe5\\xa4:7 2 3 4 5");
+}
+
+TEST(a_function_is_named_once_in_each_file)
+{
+	for (u32 i = 0; i < 6; i++) {
+		if (i == 3)
+			vu_functions_forget(&translator.functions);
+		ck_assert_str_eq(SHOW(TEXT(1, 1), 'f', FRAME(0, 0, 1), FRAME(0, 0, 2), PLACE(3)),
+				 "1 2 3 4 x::f:f:1 x::f:f:2 5");
+		ck_assert_uint_eq(translator.functions.last, 1 + i / 3);
+	}
+}
+
+TEST(endless_new_names_take_bounded_memory)
+{
+	static u64 text[1 + VUNWIND_MAX_TEXT / 8] = { TEXT(VUNWIND_MAX_TEXT, 3) };
+	const struct vu_function function = { 'x', text, text };
+	struct vu_functions functions = {};
+	struct vu_synth synth = {};
+
+	for (u32 i = 1; i < 20000; i++) {
+		text[1] = i;
+		functions.allowance = 1;
+		ck_assert_uint_eq(vu_function_number(&functions, &function, &synth), i);
+		ck_assert_uint_lt(functions.known.size, 17 << 20);
+	}
+}
+
+/* Each of these frames would cost the file a long name. */
+TEST(a_sample_cannot_make_the_file_grow_without_bound)
+{
+	static u64 words[VUNWIND_LOGICAL_MAX_WORDS];
+	const size_t nr_texts = 20, text_words = 1 + VUNWIND_MAX_TEXT / 8;
+
+	for (u64 round = 0; round < 3; round++) {
+		size_t nr = nr_texts * text_words;
+
+		for (size_t i = 0; i < nr; i++)
+			words[i] = i % text_words ? round << 32 | i : TEXT(VUNWIND_MAX_TEXT, 1);
+		for (size_t i = 0; i < nr_texts * nr_texts; i++)
+			words[nr++] =
+				FRAME(i / nr_texts * text_words, i % nr_texts * text_words, 1);
+		memcpy(words + nr, (const u64[]){ PLACE(0) }, 2 * sizeof(u64));
+		ck_assert_ptr_nonnull(strstr(show_entries(words, nr + 2), " ?:1 2 3"));
+		ck_assert_uint_lt(translator.out.records.size, 34 * nr * sizeof(u64));
+	}
+}
+
+/* show_entries() checks that the native frames, the contexts and the names are in order. */
+TEST(any_entries_give_a_sound_record)
+{
+	int named = 0;
+
+	for (int i = 0; i < 5000; i++) {
+		const size_t nr = 1 + random_below(40);
+		u64 words[40];
+
+		for (size_t j = 0; j < nr; j++) {
+			const u64 kinds[] = {
+				TEXT(random_below(17), random_below(6)),
+				FRAME(random_below(12), random_below(12), 1),
+				FRAME(random_below(0x10000), 0, random_below(BIT(24))),
+				VUNWIND_ENTRY(VUNWIND_ENTRY_PLACE, random_below(7), 0, 0)
+			};
+
+			words[j] = kinds[random_below(ARRAY_SIZE(kinds))];
+			if (!random_below(12))
+				words[j] = random_below(2) ?
+						   random_below(BIT(32)) * VU_HASH_FACTOR :
+						   PERF_CONTEXT_KERNEL;
+		}
+		named += !!strstr(show_entries(words, nr), "::");
+	}
+	ck_assert_int_gt(named, 1000);
+}

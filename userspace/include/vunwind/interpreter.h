@@ -1,0 +1,1 @@
+../../../vdso-unwind/interpreter.h

@@ -1,0 +1,290 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Turn the logical frames of a ring's samples into those of a file; logical.h
+ * has both forms.  Each sample brings its own names, so none depends on another
+ * having arrived.  The entries are the process's to write, and may be anything.
+ */
+#include <inttypes.h>
+
+#include "translate.h"
+
+/* The fields that can come before the chain, 8 bytes each */
+#define LEADING_FIELDS                                                                  \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
+	 PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |  \
+	 PERF_SAMPLE_PERIOD)
+
+/* Frames share texts, and records do not.  A sample's new names may be this many times its size. */
+#define MAX_GROWTH 32
+
+struct id_offset {
+	u64 id;
+	size_t offset;
+};
+
+/**
+ * struct run - the logical frames that one native frame executes
+ * @native: the index of that among the user frames
+ * @first: the index of the run's first entry
+ * @place: that of its VUNWIND_ENTRY_PLACE
+ */
+struct run {
+	u32 native;
+	u32 first;
+	u32 place;
+};
+
+static int compare_ids(const void *left, const void *right)
+{
+	const struct id_offset *a = left, *b = right;
+
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+static size_t offset_for(const struct vu_event *event)
+{
+	return sizeof(struct perf_event_header) +
+	       __builtin_popcountll(event->attr.sample_type & LEADING_FIELDS) * sizeof(u64);
+}
+
+/* @events are those of the file, opened.  If there are several, samples start with an id. */
+int vu_translator_init(struct vu_translator *t, const struct vu_buf *events)
+{
+	const struct vu_event *event = events->data;
+	const u64 *id;
+
+	t->out.sample_type = event->attr.sample_type;
+	t->chain_offset = offset_for(event);
+	vu_buf_for_each(event, events) {
+		if (offset_for(event) == t->chain_offset)
+			continue;
+		vu_buf_for_each(id, &event->ids)
+			vu_buf_add(&t->offsets, &(struct id_offset){ *id, offset_for(event) },
+				   sizeof(struct id_offset));
+	}
+	if (t->offsets.size)
+		qsort(t->offsets.data, vu_buf_count(&t->offsets, struct id_offset),
+		      sizeof(struct id_offset), compare_ids);
+	return t->offsets.failed ? vu_no_memory() : 0;
+}
+
+static u64 word_at(const struct vu_records *records, size_t pos)
+{
+	return *(const u64 *)vu_record_at(records, pos);
+}
+
+/* Where in the record at @pos is a chain that has logical frames?  0 if there is none. */
+static __always_inline size_t find_chain(const struct vu_translator *t,
+					 const struct vu_records *records, size_t pos)
+{
+	const struct perf_event_header *header = vu_record_at(records, pos);
+	size_t offset = t->chain_offset;
+
+	if (header->type != PERF_RECORD_SAMPLE)
+		return 0;
+	if (t->offsets.size) {
+		const struct id_offset key = { .id = word_at(records, pos + sizeof(*header)) };
+		const struct id_offset *found =
+			bsearch(&key, t->offsets.data, vu_buf_count(&t->offsets, key), sizeof(key),
+				compare_ids);
+
+		offset = found ? found->offset : offset;
+	}
+	if (offset + 2 * sizeof(u64) > header->size ||
+	    !VUNWIND_LOGICAL_SKIP(word_at(records, pos + offset + sizeof(u64))))
+		return 0;
+	return word_at(records, pos + offset) ? offset : 0;
+}
+
+static void give_notice(struct vu_translator *t, const u64 *entry)
+{
+	char language[sizeof(u64) + 1];
+
+	for (size_t i = 0; i < t->nr_notices; i++)
+		if (!memcmp(t->notices[i], entry, sizeof(t->notices[i])))
+			return;
+	if (t->nr_notices == VU_MAX_NOTICES)
+		return;
+	memcpy(t->notices[t->nr_notices++], entry, sizeof(t->notices[0]));
+
+	vu_language_name(entry[1], language);
+	if (strcmp(language, "py") != 0)
+		vu_warn("the %s interpreter uses version %" PRIu64 " of vunwind/interpreter.h: %s",
+			language, VUNWIND_ENTRY_A(*entry),
+			"it gets native frames only; update vunwind");
+	else if (!VUNWIND_ENTRY_A(*entry))
+		vu_warn("a Python older than 3.11 gets native frames only");
+	else
+		vu_warn("this Python %" PRIu64 ".%" PRIu64 ".%" PRIu64
+			" gets native frames only: %s",
+			VUNWIND_ENTRY_A(*entry), VUNWIND_ENTRY_B(*entry), VUNWIND_ENTRY_C(*entry),
+			"vunwind knows the releases from 3.11 to 3.15 that have the GIL");
+}
+
+/* The length of the entry that starts with @word, or 0 if it is not known */
+static size_t entry_words(u64 word)
+{
+	switch (VUNWIND_ENTRY_TYPE(word)) {
+	case VUNWIND_ENTRY_TEXT:
+		return VUNWIND_ENTRY_A(word) <= VUNWIND_MAX_TEXT ? vu_text_words(word) : 0;
+	case VUNWIND_ENTRY_FRAME:
+		return 1;
+	case VUNWIND_ENTRY_PLACE:
+	case VUNWIND_ENTRY_UNSUPPORTED:
+		return 2;
+	}
+	return 0;
+}
+
+static int compare_runs(const void *left, const void *right)
+{
+	const struct run *a = left, *b = right;
+
+	return a->native != b->native ? (int)(a->native - b->native) : (int)(a->first - b->first);
+}
+
+/* Each interpreter's runs are in order, but one's come after another's. */
+static void list_runs(struct vu_translator *t, const u64 *entries, size_t nr)
+{
+	struct run run = {};
+	bool sorted = true;
+
+	t->runs.size = 0;
+	for (size_t i = 0, size; i < nr; i += size) {
+		size = entry_words(entries[i]);
+		if (!size || size > nr - i)
+			break;
+		if (VUNWIND_ENTRY_TYPE(entries[i]) == VUNWIND_ENTRY_UNSUPPORTED)
+			give_notice(t, entries + i);
+		if (VUNWIND_ENTRY_TYPE(entries[i]) != VUNWIND_ENTRY_PLACE)
+			continue;
+		sorted &= run.native <= VUNWIND_ENTRY_A(entries[i]);
+		run.native = VUNWIND_ENTRY_A(entries[i]);
+		run.place = i;
+		vu_buf_add(&t->runs, &run, sizeof(run));
+		run.first = i + size;
+	}
+	if (!sorted && !t->runs.failed)
+		qsort(t->runs.data, vu_buf_count(&t->runs, run), sizeof(run), compare_runs);
+}
+
+/* The text at @index, if it ends before the frame at @user */
+static const u64 *text_at(const u64 *entries, size_t index, size_t user)
+{
+	if (index >= user || VUNWIND_ENTRY_TYPE(entries[index]) != VUNWIND_ENTRY_TEXT ||
+	    !entry_words(entries[index]) || vu_text_words(entries[index]) > user - index)
+		return NULL;
+	return entries + index;
+}
+
+/* A run is no longer afterwards: the two contexts take the room of its place. */
+static u64 *add_run(struct vu_translator *t, u64 *out, const u64 *entries, const struct run *run)
+{
+	*out++ = PERF_CONTEXT_KERNEL;
+	for (size_t i = run->first; i < run->place; i += entry_words(entries[i])) {
+		struct vu_function function = { .language = entries[run->place + 1] };
+		u32 number;
+
+		if (VUNWIND_ENTRY_TYPE(entries[i]) != VUNWIND_ENTRY_FRAME)
+			continue;
+		function.name = text_at(entries, VUNWIND_ENTRY_A(entries[i]), i);
+		function.file = text_at(entries, VUNWIND_ENTRY_B(entries[i]), i);
+		number = vu_function_number(&t->functions, &function, &t->out);
+		*out++ = VUNWIND_LOGICAL_FRAME(number, VUNWIND_ENTRY_C(entries[i]));
+	}
+	*out++ = PERF_CONTEXT_USER;
+	return out;
+}
+
+static u64 *copy_words(u64 *out, const u64 *from, const u64 *end)
+{
+	return mempcpy(out, from, (end - from) * sizeof(u64));
+}
+
+/* Write the ordinary chain from @chain to @end, with the runs between its user frames. */
+static u64 *merge_chain(struct vu_translator *t, u64 *out, const u64 *entries, const u64 *chain,
+			const u64 *end)
+{
+	const u64 *user = chain, *user_end = end;
+	const struct run *run;
+
+	while (user < end && *user++ != PERF_CONTEXT_USER)
+		;
+	if (end - user >= 2 && end[-2] == PERF_CONTEXT_KERNEL)
+		user_end -= 2;
+	vu_buf_for_each(run, &t->runs) {
+		if (run->native + 1 >= user_end - user || t->runs.failed)
+			break;
+		out = copy_words(out, chain, user + run->native + 1);
+		chain = user + run->native + 1;
+		out = add_run(t, out, entries, run);
+	}
+	return copy_words(out, chain, end);
+}
+
+/* The lengths of the record, of its chain and of the entries are the kernel's word. */
+static void add_sample(struct vu_translator *t, const struct perf_event_header *header,
+		       size_t offset)
+{
+	const u64 *start = (const u64 *)header, *count = start + offset / sizeof(u64);
+	const u64 *entries = count + 2, *chain = count + 1 + VUNWIND_LOGICAL_SKIP(count[1]);
+	const u64 *end = count + 1 + *count;
+	u64 *new_count = copy_words(t->sample, start, count), *out;
+	struct perf_event_header new_header = *header;
+
+	t->functions.allowance = MAX_GROWTH * (chain - entries) * sizeof(u64);
+	list_runs(t, entries, chain - entries);
+	out = merge_chain(t, new_count + 1, entries, chain, end);
+	*new_count = out - (new_count + 1);
+	out = copy_words(out, end, start + header->size / sizeof(u64));
+	new_header.size = (out - t->sample) * sizeof(u64);
+	memcpy(t->sample, &new_header, sizeof(new_header));
+	vu_buf_add(&t->out.records, t->sample, new_header.size);
+}
+
+static bool has_logical_frames(const struct vu_translator *t, const struct vu_records *records)
+{
+	for (size_t pos = 0; pos < records->size; pos += vu_record_at(records, pos)->size)
+		if (unlikely(find_chain(t, records, pos)))
+			return true;
+	return false;
+}
+
+/**
+ * vu_translate() - make records fit for a file
+ * @t: the translator
+ * @records: the records; if any has logical frames, they are replaced by others,
+ *	which last until the next call
+ *
+ * Return: 0, or -ENOMEM with no records.
+ */
+int vu_translate(struct vu_translator *t, struct vu_records *records)
+{
+	const struct perf_event_header *header;
+
+	if (!has_logical_frames(t, records))
+		return 0;
+	t->out.records.size = 0;
+	for (size_t pos = 0; pos < records->size; pos += header->size) {
+		size_t offset = find_chain(t, records, pos);
+
+		header = vu_record_whole(records, pos, t->scratch);
+		if (offset)
+			add_sample(t, header, offset);
+		else
+			vu_buf_add(&t->out.records, header, header->size);
+	}
+	*records = vu_records_of(&t->out.records);
+	if (!t->out.records.failed && !t->runs.failed)
+		return 0;
+	*records = (struct vu_records){};
+	return vu_no_memory();
+}
+
+void vu_translator_free(struct vu_translator *t)
+{
+	vu_functions_forget(&t->functions);
+	vu_buf_free(&t->out.records);
+	vu_buf_free(&t->offsets);
+	vu_buf_free(&t->runs);
+}
