@@ -17,7 +17,7 @@
 
 /* The bounds of the picture that needs no script */
 #define STILL_NODES 4000
-#define STILL_ROWS 200
+#define STILL_ROWS 48
 #define STILL_MIN_WIDTH 1.0
 
 #define NR_SHADES 4
@@ -164,6 +164,7 @@ static bool is_in_still(const struct graph *g, const struct vu_flame_node *node)
 
 static void put_still(const struct graph *g)
 {
+	bool deeper = false;
 	u64 total = g->tree.nodes[0].value[VU_FLAME_NEW].all;
 	double scale = (PAGE_WIDTH - 2.0 * MARGIN) / (double)(total ?: 1);
 	double next_x[STILL_ROWS + 1] = { MARGIN };
@@ -172,6 +173,7 @@ static void put_still(const struct graph *g)
 	for (u32 i = 0; i < g->tree.nr_ordered; i++) {
 		const struct vu_flame_node *node = &g->tree.nodes[g->tree.order[i]];
 
+		deeper |= node->depth >= STILL_ROWS;
 		if (node->depth >= STILL_ROWS)
 			continue;
 		if (is_in_still(g, node))
@@ -179,6 +181,9 @@ static void put_still(const struct graph *g)
 		next_x[node->depth + 1] = next_x[node->depth];
 		next_x[node->depth] += (double)node->value[VU_FLAME_NEW].all * scale;
 	}
+	if (deeper)
+		fprintf(g->out, "<text x='%d' y='100%%' dy='-6' text-anchor='end'>%s</text>\n",
+			PAGE_WIDTH - MARGIN, "Open this file in a browser to see deeper frames");
 	fputs("</g>\n", g->out);
 }
 
@@ -327,7 +332,7 @@ static void put_start(const struct graph *g)
 	for (u32 i = 0; i < g->tree.nr_nodes; i++)
 		if (g->tree.nodes[i].depth > depth && is_in_still(g, &g->tree.nodes[i]))
 			depth = g->tree.nodes[i].depth;
-	height = HEADER + (depth + 1) * ROW + MARGIN;
+	height = HEADER + (depth + 2) * ROW + MARGIN;
 	fputs("<?xml version='1.0' encoding='UTF-8'?>\n<svg xmlns='http://www.w3.org/2000/svg'",
 	      g->out);
 	fprintf(g->out, " width='%d' height='%u' viewBox='0 0 %d %u'>\n<title>", PAGE_WIDTH, height,
