@@ -46,6 +46,7 @@ enum vu_salt {
 	VU_SALT_SUPPLIED,
 	VU_SALT_INDEX,
 	VU_SALT_RUNTIMES,
+	VU_SALT_GO,
 };
 
 /* 2^64 divided by the golden ratio; being odd, it maps no two addresses alike */

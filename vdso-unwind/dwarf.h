@@ -27,6 +27,7 @@
 #define VU_PE_SDATA8 0x0c
 #define VU_PE_FORMAT 0x0f
 #define VU_PE_PCREL 0x10
+#define VU_PE_TEXTREL 0x20
 #define VU_PE_DATAREL 0x30
 #define VU_PE_ALIGNED 0x50
 #define VU_PE_BASE 0x70
@@ -72,12 +73,17 @@ struct vu_fde {
 };
 
 u64 vu_get_pointer(struct vu_walk *w, struct vu_cursor *c, u8 encoding, u64 data_base);
-int vu_fde_parse(struct vu_walk *w, u64 addr, struct vu_fde *fde);
+int vu_fde_parse_with_text(struct vu_walk *w, u64 addr, u64 text, struct vu_fde *fde);
 int vu_cfi_run(struct vu_walk *w, const struct vu_fde *fde, u64 pc, struct vu_row *row);
 int vu_fde_search(struct vu_walk *w, const struct vu_object *obj, u64 eh_frame, u64 size, u64 pc,
 		  struct vu_fde *fde);
 
 int vu_expr_eval(struct vu_walk *w, u64 addr, const struct vu_regs *regs, const u64 *cfa,
 		 u64 *result);
+
+static inline int vu_fde_parse(struct vu_walk *w, u64 addr, struct vu_fde *fde)
+{
+	return vu_fde_parse_with_text(w, addr, 0, fde);
+}
 
 #endif /* VU_DWARF_H */

@@ -146,16 +146,17 @@ static bool parse_cie(struct vu_walk *w, u64 addr, struct vu_cie *cie)
 }
 
 /**
- * vu_fde_parse() - parse one entry of .eh_frame
+ * vu_fde_parse_with_text() - parse one entry of .eh_frame
  * @w: the walk
  * @addr: the address of its length
+ * @text: the base of VU_PE_TEXTREL, which only GDB's JIT interface has, or 0
  * @fde: receives it; fde->cie.addr must be 0 or from an earlier call
  *
  * A CIE and the terminator parse as FDEs that cover nothing.
  *
  * Return: 0 or VUNWIND_TRUNCATED_BAD_INFO.
  */
-int vu_fde_parse(struct vu_walk *w, u64 addr, struct vu_fde *fde)
+int vu_fde_parse_with_text(struct vu_walk *w, u64 addr, u64 text, struct vu_fde *fde)
 {
 	struct vu_cursor c = open_entry(w, addr);
 	u64 cie = c.pos, back;
@@ -172,7 +173,10 @@ int vu_fde_parse(struct vu_walk *w, u64 addr, struct vu_fde *fde)
 		cie -= back;
 		if ((!cie || cie != fde->cie.addr) && !parse_cie(w, cie, &fde->cie))
 			return VUNWIND_TRUNCATED_BAD_INFO;
-		fde->start = vu_get_pointer(w, &c, fde->cie.encoding, 0);
+		if (text && (fde->cie.encoding & ~VU_PE_FORMAT) == VU_PE_TEXTREL)
+			fde->start = text + get_unbased(&c, fde->cie.encoding);
+		else
+			fde->start = vu_get_pointer(w, &c, fde->cie.encoding, 0);
 		fde->size = get_format(&c, fde->cie.encoding & VU_PE_FORMAT);
 		if (fde->cie.augmented)
 			vu_skip(&c, vu_get_uleb(&c));

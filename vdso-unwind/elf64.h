@@ -16,6 +16,7 @@
 #define VU_PT_GNU_EH_FRAME 0x6474e550
 #define VU_PT_GNU_SFRAME 0x6474e554
 #define VU_PF_X 1
+#define VU_PF_W 2
 #define VU_SHT_PROGBITS 1
 #define VU_SHT_X86_64_UNWIND 0x70000001
 #define VU_SHF_ALLOC 2

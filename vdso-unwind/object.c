@@ -139,6 +139,22 @@ struct vu_cursor vu_object_segment(struct vu_walk *w, const struct vu_object *ob
 	return (struct vu_cursor){ .bad = true };
 }
 
+/* Open @data on what the file has of its writable segment number @index; false past the last. */
+bool vu_object_data(struct vu_walk *w, const struct vu_object *obj, unsigned int index,
+		    struct vu_cursor *data)
+{
+	struct vu_cursor c = program_headers(w, obj->header);
+
+	for (u64 ph = c.pos; ph < c.end; ph += sizeof(struct vu_phdr)) {
+		if (VU_FIELD(ph, vu_phdr, type) == VU_PT_LOAD &&
+		    (VU_FIELD(ph, vu_phdr, flags) & VU_PF_W) && !index--) {
+			*data = open_segment(w, obj, ph);
+			return true;
+		}
+	}
+	return false;
+}
+
 static bool find_note(struct vu_cursor notes, u64 align, u64 owner, u32 type,
 		      struct vu_cursor *desc)
 {

@@ -8,6 +8,8 @@
 int vu_object_open(struct vu_walk *w, u64 pc);
 bool vu_object_open_header(struct vu_walk *w, u64 header);
 struct vu_cursor vu_object_segment(struct vu_walk *w, const struct vu_object *obj, u32 type);
+bool vu_object_data(struct vu_walk *w, const struct vu_object *obj, unsigned int index,
+		    struct vu_cursor *data);
 bool vu_object_note(struct vu_walk *w, const struct vu_object *obj, u64 owner, u32 type,
 		    struct vu_cursor *desc);
 bool vu_object_build_id(struct vu_walk *w, const struct vu_object *obj, struct vu_cursor *id);

@@ -4,7 +4,9 @@
  * image has no relocations, and its stack use is bounded by following calls.
  */
 #include "runtime.h"
+#include "go.h"
 #include "hotspot.h"
+#include "registered.h"
 #include "v8.h"
 
 static int step(struct vu_walk *w, const struct vu_runtime *rt)
@@ -14,6 +16,10 @@ static int step(struct vu_walk *w, const struct vu_runtime *rt)
 		return vu_hotspot_step(w, rt);
 	case VU_RUNTIME_V8:
 		return vu_v8_step(w, rt);
+	case VU_RUNTIME_CODE:
+		return vu_code_heap_step(w, rt);
+	case VU_RUNTIME_GDB:
+		return vu_gdb_step(w, rt);
 	default:
 		return VU_NOT_MINE;
 	}
@@ -32,14 +38,17 @@ static u64 slots_by_kind(struct vu_walk *w)
 	return slots;
 }
 
-static void discover(struct vu_walk *w)
+/* Return true if the frame is in an object, which w->object then describes. */
+static bool discover(struct vu_walk *w)
 {
 	if (!vu_object_open(w, vu_frame_pc(w->regs.r[VU_RIP], w->regs.interrupted))) {
 		vu_examine(w);
-	} else if (!w->listed) {
-		vu_examine_all(w);
-		w->listed = true;
+		return true;
 	}
+	if (!w->listed)
+		vu_examine_all(w);
+	w->listed = true;
+	return false;
 }
 
 /**
@@ -61,8 +70,12 @@ int vu_runtime_step(struct vu_walk *w, u64 rule)
 	struct vu_runtime rt;
 
 	/* Otherwise the frame has been here before. */
-	if (!(rule & VU_RULE_GUESS))
-		discover(w);
+	if (!(rule & VU_RULE_GUESS)) {
+		int err = discover(w) ? vu_go_step(w) : VU_NOT_MINE;
+
+		if (err != VU_NOT_MINE)
+			return err;
+	}
 	for (u64 slots = slots_by_kind(w); slots; slots &= slots - 1) {
 		int err = vu_runtime_at(w, __builtin_ctzl(slots) % 8, &rt) ? step(w, &rt) :
 									     VU_NOT_MINE;

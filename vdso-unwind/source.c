@@ -2,8 +2,7 @@
 /* Choose among the sources of exact unwind data. */
 #include "source.h"
 #include "idiom.h"
-#include "object.h"
-#include "rule.h"
+#include "runtime.h"
 
 /* Where the kernel's struct ucontext has its registers, and their order */
 #define UCONTEXT_REGS 40
@@ -81,9 +80,11 @@ int vu_row_find(struct vu_walk *w, u64 pc, struct vu_row *row)
 	err = vu_eh_frame_row(w, &w->object, pc, row);
 	if (err == VUNWIND_TRUNCATED_NO_INFO)
 		err = vu_sframe_row(w, &w->object, pc, row);
-	if (err == VUNWIND_TRUNCATED_NO_INFO)
-		err = vu_supplied_row(w, &w->object, pc, row);
-	return err;
+	if (err != VUNWIND_TRUNCATED_NO_INFO)
+		return err;
+	/* Go's .debug_frame is made from its own tables, and is wrong wherever they are. */
+	err = vu_go_row(w, &w->object, pc, row);
+	return err == VU_NOT_MINE ? vu_supplied_row(w, &w->object, pc, row) : err;
 }
 
 /*

@@ -11,6 +11,7 @@
 
 int vu_eh_frame_row(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct vu_row *row);
 int vu_sframe_row(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct vu_row *row);
+int vu_go_row(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct vu_row *row);
 int vu_supplied_row(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct vu_row *row);
 
 bool vu_sigreturn_row(struct vu_walk *w, struct vu_row *row);

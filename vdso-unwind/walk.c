@@ -371,6 +371,7 @@ void vu_walk_init(struct vu_walk *w)
 	w->guessed = false;
 	w->listed = false;
 	w->vouched = 0;
+	w->go_passed = 0;
 	w->next_recent = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(w->recent); i++)
 		w->recent[i].end = 0;

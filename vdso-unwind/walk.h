@@ -68,6 +68,7 @@ struct vu_object {
  * @listed: the loader's list has been looked at
  * @next_recent: the member of @recent to replace next
  * @vouched: the last instruction pointer that a runtime stepped to
+ * @go_passed: the stack pointer of the last frame in which Go called C, or 0
  * @traced_start: the start of the code that the analysis of this frame has followed
  * @traced_end: its end
  * @recent: regions that were used lately
@@ -90,6 +91,7 @@ struct vu_walk {
 	bool listed;
 	u8 next_recent;
 	u64 vouched;
+	u64 go_passed;
 	u64 traced_start;
 	u64 traced_end;
 	struct vu_region recent[4];
