@@ -17,7 +17,7 @@ guest-kbuild-flags := CONFIG_DEBUG_INFO_BTF_MODULES=
 
 guest-packages := userspace/packages selftests/vm/packages
 test-packages := $(guest-packages) $(wildcard $(addprefix selftests/,$(addsuffix /packages, \
-	command kernel native oracle report stacks unit)))
+	command compiled kernel native oracle report stacks unit)))
 
 .PHONY: test test-guest test-debug stress test-hardware test-local demo shell guest-programs
 

@@ -120,3 +120,20 @@ const struct chain *fake_walk(u64 pc)
 	check_chain(&fake.chain, cold.verdict, cold.frames, cold.nr);
 	return &fake.chain;
 }
+
+/* Change a few of the words at @bytes, mostly to values that lead somewhere. */
+void fake_damage(void *bytes, size_t size)
+{
+	u64 *words = bytes;
+
+	for (u64 left = 1 + random_below(4); left; left--) {
+		u64 *word = &words[random_below(size / 8)];
+		const u64 choices[] = {
+			words[random_below(size / 8)],	       *word ^ BIT(random_below(64)),
+			*word + random_below(128) - 64,	       -random_below(64),
+			BASE + OBJECT_SIZE - random_below(64), 0
+		};
+
+		*word = choices[random_below(ARRAY_SIZE(choices))];
+	}
+}

@@ -63,5 +63,6 @@ u64 fake_raw_fde(u64 start, struct bytes body);
 u64 fake_fde(u64 start, struct bytes program);
 int fake_row(u64 pc, struct vu_row *row);
 const struct chain *fake_walk(u64 pc);
+void fake_damage(void *bytes, size_t size);
 
 #endif /* FAKE_H */

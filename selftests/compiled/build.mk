@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: GPL-2.0
+# Workloads in Go, Rust and C++, for the guest.
+
+compiled := selftests/compiled
+
+# gopher-TOOLCHAIN-KIND.  conda-forge's go-nocgo only has cgo off by default.
+go-debian := /usr/bin/go
+go-conda := $(abspath $(B))/compiled/go/bin/go
+go-toolchains := debian $(if $(shell command -v micromamba),conda)
+go-kinds := pure cgo
+gophers := $(foreach toolchain,$(go-toolchains),$(addprefix $(B)/bin/gopher-$(toolchain)-,$(go-kinds)))
+
+$(go-conda):
+	@mkdir -p $(B)/compiled
+	micromamba create -q -y -p $(abspath $(B))/compiled/go -c conda-forge go-nocgo >/dev/null
+
+$(filter $(B)/bin/gopher-conda-%,$(gophers)): $(go-conda)
+
+# The tests record the stripped copy, and take names from the other.
+$(gophers): $(B)/bin/gopher-%: $(wildcard $(compiled)/gopher/*)
+	@mkdir -p $(@D)
+	cd $(compiled)/gopher && env -u GOROOT GOCACHE=$(abspath $(B))/go-cache GOFLAGS= CC=$(CC) \
+		CGO_ENABLED=$(if $(filter %-cgo,$*),1,0) $(go-$(firstword $(subst -, ,$*))) build \
+		-buildvcs=false $(if $(filter conda-cgo,$*),-buildmode=pie) -o $(abspath $@).full
+	strip -o $@ $@.full
+
+$(B)/bin/crab: $(compiled)/crab.rs
+	@mkdir -p $(@D)
+	/usr/bin/rustc --edition 2021 -O $(if $(WERROR),-D warnings) -o $@ $<
+
+$(B)/bin/coroutines: $(compiled)/coroutines.cc selftests/workloads/workload.h
+	@mkdir -p $(@D)
+	$(CXX) -std=c++20 $(stacks-flags) -o $@ $<
+
+.PHONY: compiled-programs
+compiled-programs: $(gophers) $(B)/bin/crab $(B)/bin/coroutines
+
+guest-programs: compiled-programs
