@@ -21,6 +21,10 @@
 #include "host.h"
 #include "insn.h"
 
+#define MIN_PAIRS 2000
+/* A runtime has a few instructions that drop or rewrite a frame with no jump. */
+#define PAIRS_PER_CONTRADICTION 20000
+
 #define PUSHF 0x9c
 #define TRAP_FLAG 0x100L
 
@@ -35,7 +39,7 @@ static struct tally {
 	long guessed_contradictions;
 } tally;
 
-static long burst_steps = 200, pause_us = 2000;
+static long burst_steps = 200, pause_us = 300;
 static int exit_status;
 static const char *only;
 static bool verbose;
@@ -235,6 +239,18 @@ static void stay_on_this_cpu(void)
 	sched_setaffinity(0, sizeof(cpus), &cpus);
 }
 
+static bool report(void)
+{
+	long rooted = tally.complete + tally.guessed;
+
+	printf("%ld steps: %ld complete, %ld guessed, %ld truncated; contradictions: %ld, and %ld with a guess\n",
+	       tally.steps, tally.complete, tally.guessed, tally.steps - rooted,
+	       tally.contradictions, tally.guessed_contradictions);
+	return tally.pairs >= MIN_PAIRS && rooted >= tally.steps * 95 / 100 &&
+	       tally.complete >= tally.steps * 80 / 100 &&
+	       tally.contradictions <= 2 + tally.pairs / PAIRS_PER_CONTRADICTION;
+}
+
 int main(int argc, char **argv)
 {
 	int option, status = 0;
@@ -265,11 +281,8 @@ int main(int argc, char **argv)
 		usleep(pause_us);
 		visit_threads(pid);
 	}
-	printf("steps %ld complete %ld guessed %ld pairs %ld contradictions %ld guessed_contradictions %ld\n",
-	       tally.steps, tally.complete, tally.guessed, tally.pairs, tally.contradictions,
-	       tally.guessed_contradictions);
 	status |= exit_status;
 	if (status)
-		errx(1, "%s failed, with status %#x", argv[optind], status);
-	return 0;
+		errx(2, "%s failed, with status %#x", argv[optind], status);
+	return !report();
 }

@@ -1,0 +1,40 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Step java and node in bursts.  NODE names another node than that on the path.
+#
+# Usage: run.sh BUILD-DIRECTORY quick|full
+set -euo pipefail
+
+build=$1
+milliseconds=400
+[ "$2" = quick ] || milliseconds=2000
+
+check_java()
+{
+	printf '%-60s' "java $*"
+	"$build/oracle/burst" -t java /usr/bin/java "$@" -cp "$build/bin" Phases $milliseconds \
+		recursion json garbage exceptions stubs deoptimise
+}
+
+check_node()
+{
+	printf '%-60s' "node $*"
+	"$build/oracle/burst" "${NODE:-node}" "$@" "$(dirname "$0")/phases.js" $milliseconds \
+		recursion json garbage exceptions regexp stubs deoptimise
+}
+
+check_java
+check_node
+[ "$2" = full ] || exit 0
+
+check_java -Xint
+check_java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
+check_java -XX:-TieredCompilation -XX:+UseParallelGC
+check_java -Xcomp -XX:-TieredCompilation
+check_java -XX:+UseZGC
+check_java -XX:+UseShenandoahGC
+check_java -XX:+PreserveFramePointer -XX:-SegmentedCodeCache
+check_node --no-opt --no-sparkplug
+check_node --no-opt --always-sparkplug
+check_node --no-short-builtin-calls
+check_node --interpreted-frames-native-stack
