@@ -203,10 +203,11 @@ int vu_hotspot_step(struct vu_walk *w, const struct vu_runtime *rt)
 
 	for (;;) {
 		const bool from_stub = blob.kind == VU_BLOB_STUB;
+		const u64 lowest = regs->r[VU_RSP] + !regs->interrupted;
 		int err = step_blob(w, &vm, &blob, calls_java);
 
-		if (err)
-			return err;
+		if (err || regs->r[VU_RSP] < lowest)
+			return err ?: VUNWIND_TRUNCATED_BAD_STACK;
 		/* C++ calls stubs only, the call stub among them. */
 		if (!vu_hotspot_heap(&vm, regs->r[VU_RIP]))
 			return from_stub && vu_may_return_to(w, regs->r[VU_RIP]) ?

@@ -32,7 +32,7 @@ enum vu_hotspot_member {
 };
 
 /* No member is further than this into its structure. */
-#define VU_HOTSPOT_MAX_OFFSET 1024
+#define VU_HOTSPOT_MAX_OFFSET 512
 
 /**
  * struct vu_code_heap - the address space that is reserved for one heap

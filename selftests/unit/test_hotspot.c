@@ -301,6 +301,7 @@ TEST(hotspot_chain_ends_while_frames_are_replaced)
 	start_machine();
 	add_blob(OTHER, "UncommonTrapBlob", 2);
 	fake_code(CODE(OTHER), B("\xc3"));
+	fake.stack[BODY] = COMPILED;
 	assert_chain(fake_walk(CODE(OTHER)), VUNWIND_TRUNCATED_NO_INFO, CODE(OTHER));
 }
 
