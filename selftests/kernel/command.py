@@ -4,6 +4,7 @@
 import re
 import struct
 import subprocess
+from contextlib import contextmanager
 
 from recording import is_complete
 from shapes import MAIN, WORK
@@ -18,6 +19,22 @@ SUMMARY = re.compile(
 def until(condition):
     """Shell that waits for a condition."""
     return f"until {condition}; do sleep 0.02; done\n"
+
+
+@contextmanager
+def probes_in_chains(guest, kind, functions):
+    """Have uprobes (kind "p") or uretprobes ("r") enabled on functions of ./chains."""
+    guest.run(f"""
+        ln -s $TOP/.build/bin/chains .
+        for f in {functions}; do
+            offset=0x$(nm chains | awk -v f=$f '$3 == f {{ print $1 }}')
+            echo "{kind}:chains/$f $PWD/chains:$offset" >>/sys/kernel/tracing/uprobe_events
+        done
+        echo 1 >/sys/kernel/tracing/events/chains/enable""")
+    try:
+        yield
+    finally:
+        guest.run("cd /sys/kernel/tracing; echo 0 >events/chains/enable; echo >uprobe_events")
 
 
 def summary_of(result):

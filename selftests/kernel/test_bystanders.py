@@ -4,6 +4,7 @@
 import re
 
 import pytest
+from command import probes_in_chains
 from recording import assert_share, assert_walked
 from shapes import assert_known_chains
 
@@ -79,22 +80,13 @@ def test_32_bit_programs_are_sampled_and_never_redirected(guest):
 
 def test_an_unrelated_uprobe_in_the_same_process(guest):
     """One probed instruction is a push, which the kernel emulates; the other is stepped."""
-    guest.run("""
-        ln -s $TOP/.build/bin/chains .
-        for f in respond burn; do
-            offset=0x$(nm chains | awk -v f=$f '$3 == f { print $1 }')
-            echo "p:other/$f $PWD/chains:$offset" >>/sys/kernel/tracing/uprobe_events
-        done
-        echo 1 >/sys/kernel/tracing/events/other/enable""")
-    try:
+    with probes_in_chains(guest, "p", "respond burn"):
         samples = guest.record("./chains server 1", "-F 1999").of("chains")
         probed = [s for s in samples if any("uprobe" in f.symbol for f in s.kernel)]
         # The second of two samples in one probe can find both ip and sp changed.
         walked = [s for s in probed if s.verdict != "truncated_moved"]
         assert_known_chains(walked, "server", at_least=max(20, 0.8 * len(probed)))
         assert int(guest.run("cat /sys/kernel/tracing/uprobe_profile").out.split()[-1]) > 100
-    finally:
-        guest.run("cd /sys/kernel/tracing; echo 0 >events/other/enable; echo >uprobe_events")
 
 
 def test_a_recorder_that_is_not_adopted_sees_the_image_by_name(guest):

@@ -4,6 +4,7 @@
 import re
 
 import pytest
+from command import probes_in_chains
 from machine import AS_USER, PARAMETERS
 from recording import assert_share, is_complete
 from shapes import LONG_SECONDS, MAIN, SHAPES, WORK, assert_known_chains
@@ -101,17 +102,8 @@ def test_the_parameter_works_at_load_and_can_be_turned_off(guest):
 
 
 def test_walks_go_through_nested_uretprobes(guest):
-    guest.run("""
-        ln -s $TOP/.build/bin/chains .
-        for f in outer inner work burn; do
-            offset=0x$(nm chains | awk -v f=$f '$3 == f { print $1 }')
-            echo "r:returns/$f $PWD/chains:$offset" >>/sys/kernel/tracing/uprobe_events
-        done
-        echo 1 >/sys/kernel/tracing/events/returns/enable""")
-    try:
+    with probes_in_chains(guest, "r", "outer inner work burn"):
         samples = guest.record("./chains plain 0.7").of("chains")
-    finally:
-        guest.run("cd /sys/kernel/tracing; echo 0 >events/returns/enable; echo >uprobe_events")
     assert_share([s for s in samples if s.user[0].symbol == "burn" and not s.kernel],
                  lambda s: is_complete(s) and re.fullmatch(f"{MAIN};outer;inner;{WORK}", s.chain),
                  0.99)

@@ -25,7 +25,7 @@ bench-native:
 	@$(vu-python) selftests/native/native.py $(native) $(NATIVE_PARTS)
 
 $(native)/test: $(wildcard selftests/native/test*.c selftests/native/*.h) selftests/native/frames.S \
-		$(native)/shapes.o $(B)/libvunwind.so
+		selftests/cases.c selftests/cases.h $(native)/shapes.o $(B)/libvunwind.so
 	$(CC) $(native-cflags) -o $@ $(filter %.c %.S %.o,$^) $(native-libs) \
 		$$(pkg-config --libs check)
 

@@ -9,22 +9,8 @@
 
 #include "test.h"
 
-/* Only a hang takes this long. */
-#define TIMEOUT_SECONDS 300
-
 __thread struct chain judged, plain;
-static Suite *suite;
 static const char *directory;
-
-void test_register(const TTest *test, int runs)
-{
-	TCase *tcase = tcase_create(test->name);
-
-	suite = suite ?: suite_create("backtrace");
-	tcase_set_timeout(tcase, TIMEOUT_SECONDS);
-	tcase_add_loop_test(tcase, test, 0, runs);
-	suite_add_tcase(suite, tcase);
-}
 
 /* The plain walk is second, so that it finds the other's guesses in the cache. */
 noinline void walk(void)
@@ -103,12 +89,6 @@ const char *beside_tests(const char *name)
 
 int main(int argc, char **argv)
 {
-	SRunner *runner = srunner_create(suite);
-	bool passed;
-
 	directory = argc ? dirname(argv[0]) : ".";
-	srunner_run_all(runner, CK_ENV);
-	passed = srunner_ntests_run(runner) && !srunner_ntests_failed(runner);
-	srunner_free(runner);
-	return !passed;
+	return run_cases(NULL);
 }

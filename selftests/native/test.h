@@ -3,29 +3,16 @@
 #ifndef TEST_H
 #define TEST_H
 
-#include <check.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <vunwind/backtrace.h>
 
+#include "../cases.h"
 #include "bench.h"
 
 #define PAGE 4096UL
 #define no_tail_call() barrier()
-
-void test_register(const TTest *test, int runs);
-
-/* Define a test that runs @runs times, with _i counting, each in a new process. */
-#define TEST_EACH(name, runs)                                          \
-	static const TTest *name;                                      \
-	static __attribute__((constructor)) void register_##name(void) \
-	{                                                              \
-		test_register(name, runs);                             \
-	}                                                              \
-	START_TEST(name)
-
-#define TEST(name) TEST_EACH(name, 1)
 
 struct chain {
 	int nr;

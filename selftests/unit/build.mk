@@ -6,7 +6,7 @@ host-cflags := -DVU_HOST_LOADS -iquote selftests/unit -iquote userspace/lib
 sanitizers := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 unit-objects := $(patsubst %.c,$(B)/obj/unit/%.o,$(walker-sources) $(wildcard selftests/unit/*.c) \
-	userspace/lib/debuginfo.c userspace/lib/table.c)
+	selftests/cases.c userspace/lib/debuginfo.c userspace/lib/table.c)
 unit-cflags := $(host-cflags) -DIMAGE='"$(B)/unit/image.so"'
 
 $(B)/obj/unit/%.o: %.c

@@ -4,27 +4,12 @@
 
 #include "unit.h"
 
-/* Only a hang takes this long. */
-#define TIMEOUT_SECONDS 300
-
-static Suite *suite;
 static u64 random_state;
 
 static void set_up(void)
 {
 	random_state = strtoul(getenv("SEED") ?: "1", NULL, 0);
 	host_reset();
-}
-
-void unit_register(const TTest *test, int runs)
-{
-	TCase *tcase = tcase_create(test->name);
-
-	suite = suite ?: suite_create("walker");
-	tcase_set_timeout(tcase, TIMEOUT_SECONDS);
-	tcase_add_checked_fixture(tcase, set_up, NULL);
-	tcase_add_loop_test(tcase, test, 0, runs);
-	suite_add_tcase(suite, tcase);
 }
 
 /* A linear congruential generator, whose high bits are good enough. */
@@ -45,11 +30,5 @@ void check_chain(const struct chain *chain, int verdict, const u64 *frames, size
 
 int main(void)
 {
-	SRunner *runner = srunner_create(suite);
-	bool passed;
-
-	srunner_run_all(runner, CK_ENV);
-	passed = srunner_ntests_run(runner) && !srunner_ntests_failed(runner);
-	srunner_free(runner);
-	return !passed;
+	return run_cases(set_up);
 }

@@ -3,23 +3,10 @@
 #ifndef UNIT_H
 #define UNIT_H
 
-#include <check.h>
 #include <string.h>
 
+#include "../cases.h"
 #include "host.h"
-
-void unit_register(const TTest *test, int runs);
-
-/* Define a test that runs @runs times, with _i counting, each in a new process. */
-#define TEST_EACH(name, runs)                                          \
-	static const TTest *name;                                      \
-	static __attribute__((constructor)) void register_##name(void) \
-	{                                                              \
-		unit_register(name, runs);                             \
-	}                                                              \
-	START_TEST(name)
-
-#define TEST(name) TEST_EACH(name, 1)
 
 struct bytes {
 	const u8 *data;
