@@ -11,5 +11,5 @@ guest-programs: $(B)/bin/old-abi.so
 test-install:
 	@selftests/vm/setup.sh $(guest-packages) selftests/install/packages
 	+@$(vu-make) -s $(foreach kernel,$(KERNELS),$(B)/guest-$(kernel)/stale_int3.ko)
-	@PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=selftests/vm KERNELS='$(KERNELS)' $(PYTHON) -m pytest \
-		-q -p no:cacheprovider $(PYTEST_ARGS) selftests/install
+	@PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=selftests/vm:selftests/kernel KERNELS='$(KERNELS)' \
+		$(PYTHON) -m pytest -q -p no:cacheprovider $(PYTEST_ARGS) selftests/install

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 from conftest import AS_ROOT, KERNEL_NAMES, files_under, run
 from guest import TOP
+from machine import WAIT_UNTIL_IDLE
 
 VERSION = re.search(r"vu-version := (\S+)", (TOP / "vdso-unwind/image.mk").read_text())[1]
 PROGRAM = TOP / "selftests/install/program.c"
@@ -128,6 +129,16 @@ def test_the_packages_work_in_a_guest(root, guest):
     refused = guest.run(f"{user} --clear-groups vunwind doctor", check=False)
     assert refused.status == 1 and "usermod -aG vunwind" in refused.out
     guest.run(f"{user} --groups vunwind vunwind doctor")
+
+    # Lockdown cannot be lifted again, and DKMS's key is not enrolled here.
+    guest.run(f"mount -t securityfs none {root}/sys/kernel/security\n"
+              f"echo confidentiality >{root}/sys/kernel/security/lockdown")
+    assert re.search("note  lockdown +confidentiality", guest.run(f"{inside} vunwind doctor").out)
+    guest.run(f"{WAIT_UNTIL_IDLE}rmmod vunwind")
+    refused = guest.run(f"{inside} vunwind doctor", check=False)
+    assert refused.status == 1 and "mokutil --import" in refused.out
+    assert re.search("Key was rejected by service|Operation not permitted", refused.err)
+    assert all("ockdown" in line or "locked down" in line for line in guest.new_messages())
 
 
 def test_purging_the_packages_leaves_nothing(root):
