@@ -299,7 +299,8 @@ static void check_paranoia(void)
 	if (level > 2) {
 		/* Only distributions' kernels give levels above 2 a meaning. */
 		finding(GRADE_NOTE, "perf events",
-			"kernel.perf_event_paranoid is %ld, which on Debian admits only root", level);
+			"kernel.perf_event_paranoid is %ld, which on Debian admits only root",
+			level);
 	} else {
 		finding(GRADE_NOTE, "perf events", "kernel.perf_event_paranoid is %ld: %s", level,
 			level == 2 ? "no kernel frames, and no -a" : "no -a");

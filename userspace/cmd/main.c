@@ -32,6 +32,7 @@ static void print_help(void)
 	     "\n"
 	     "  vunwind doctor\n"
 	     "  vunwind record -- python3 job.py\n"
+	     "  vunwind report --flamegraph graph.svg\n"
 	     "  vunwind help record");
 }
 

@@ -41,8 +41,8 @@ bool module_is_installed(void)
 /* If this fails, modprobe says why, and opening the device then names the remedy. */
 void load_module(void)
 {
-	char *argv[] = { "/sbin/modprobe", "--use-blacklist", "vunwind", NULL };
-	char *envp[] = { "PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL };
+	static char *const argv[] = { "/sbin/modprobe", "--use-blacklist", "vunwind", NULL };
+	static char *const envp[] = { "PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL };
 	pid_t pid;
 
 	if (geteuid() || module_is_loaded() || !module_is_installed() ||
