@@ -9,13 +9,20 @@ $(B)/bin/libhop.so: selftests/bench/hop.c
 	@mkdir -p $(@D)
 	$(CC) $(workload-flags) -fPIC -shared -o $@ $<
 
+$(B)/bin/Work.class: selftests/bench/runtimes/Work.java
+	/usr/bin/javac -d $(@D) $<
+
+$(B)/bin/work-go: selftests/bench/runtimes/work.go
+	GOCACHE=$(abspath $(B))/go-cache CGO_ENABLED=0 /usr/bin/go build -o $@ $<
+
 .PHONY: bench bench-guest
 bench:
-	@selftests/vm/setup.sh $(guest-packages)
+	@selftests/vm/setup.sh $(guest-packages) selftests/bench/packages $(node-packages)
 	+@$(MAKE) -s bench-native
 	+@$(MAKE) -s bench-guest
 	+@$(MAKE) -s bench-report
 
 bench-guest:
-	+@$(vu-make) -s vunwind module-$(KERNEL) $(addprefix $(B)/bin/,cost cost-fp libhop.so)
+	+@$(vu-make) -s vunwind module-$(KERNEL) $(addprefix $(B)/bin/,cost cost-fp libhop.so \
+		Work.class work-go)
 	@$(vu-python) selftests/bench/guest_cost.py $(KERNEL) $(PARTS)

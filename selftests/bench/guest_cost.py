@@ -1,53 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0
 """What sampling costs in a guest that counts instructions.
 
-Usage: guest_cost.py KERNEL [sample|first|bystander|scale|memory]...
+Usage: guest_cost.py KERNEL [sample|first|bystander|scale|memory|runtimes]...
 """
 
 import re
 import shlex
 import shutil
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import median
 
+from figure import OPTIONS, PERF, PERIOD_NS, REPEATS, VUNWIND, Figure, numbers
 from guest import Guest
+from runtime_cost import runtimes
 
-REPEATS = 3
-PERIOD_NS = 200_000
-OPTIONS = f"-e cpu-clock -c {PERIOD_NS} -m 128"
-PERF = "perf record -B -N --no-bpf-event"
-VUNWIND = f"vunwind record {OPTIONS}"
 MEMORY = "/sys/class/misc/vunwind/counters/memory_bytes"
-
-
-@dataclass
-class Figure:
-    """The runs of one measurement."""
-
-    runs: Sequence[float]
-
-    @property
-    def value(self) -> float:
-        return median(self.runs)
-
-    def __str__(self) -> str:
-        return f"{self.value:,.0f} ±{(max(self.runs) - min(self.runs)) / 2:,.0f}"
-
-    def ratio(self, peer: "Figure", digits: int = 2) -> str:
-        low, high = min(self.runs) / max(peer.runs), max(self.runs) / min(peer.runs)
-        return f"{self.value / peer.value:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
-
-
-def numbers(guest: Guest, script: str) -> list[int]:
-    result = guest.run(script, timeout=900)
-    # A sample that was skipped or lost would be a cheap one.
-    if summary := re.search(r"(\d+) samples: (\d+) complete.*; (\d+) lost", result.err):
-        samples, complete, lost = map(int, summary.groups())
-        if lost or samples > 1000 and complete < 0.8 * samples:
-            print(f"  Doubtful: {result.err.strip()}")
-    return [int(word) for word in result.out.split()]
 
 
 def per_sample(guest: Guest, recorder: str, work: str, repeats: int = REPEATS) -> Figure:
@@ -145,7 +111,7 @@ def memory(guest: Guest) -> None:
 
 
 def main(kernel: str, *names: str) -> None:
-    parts = {part.__name__: part for part in (sample, first, bystander, scale, memory)}
+    parts = {part.__name__: part for part in (sample, first, bystander, scale, memory, runtimes)}
     print(f"Linux {kernel} under emulation, counting instructions: a trap counts as one, "
           "and `rep movsb` as one a byte.")
     with Guest(kernel, icount=True) as guest:
