@@ -302,9 +302,9 @@ static u64 finding_key(u64 ip)
 }
 
 /**
- * vu_finding_get() - recall what a runtime has found out about code that never changes
+ * vu_finding_get() - recall what a runtime has found out about some code
  * @w: the walk, which says whether the frame was interrupted
- * @ip: the frame's instruction pointer
+ * @ip: the frame's instruction pointer, or its vu_code_key() if the code can change
  * @finding: receives what vu_finding_put() was told, which has at most 24 bits
  *
  * Return: false if it has been forgotten.

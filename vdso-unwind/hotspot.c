@@ -7,6 +7,7 @@
  */
 #include "hotspot.h"
 #include "idiom.h"
+#include "path.h"
 
 /* In the map of a heap's segments */
 #define FREE_SEGMENT 0xff
@@ -76,11 +77,11 @@ static bool find_blob(struct vu_walk *w, const struct vu_hotspot *vm, u64 pc, st
 }
 
 /* Go to the caller of a frame whose saved %rbp and return address are at @link. */
-static int follow_link(struct vu_walk *w, u64 link)
+static int follow_link(struct vu_walk *w, struct vu_links *links, u64 link)
 {
 	struct vu_regs *regs = &w->regs;
 
-	if (link < regs->r[VU_RSP] || link % 8 || !vu_can_read(w, link, 16))
+	if (link < regs->r[VU_RSP] || !vu_links_hold(w, links, link))
 		return VUNWIND_TRUNCATED_BAD_STACK;
 	regs->r[VU_RBP] = vu_load(link, 8);
 	regs->r[VU_RIP] = vu_load(link + 8, 8);
@@ -90,17 +91,17 @@ static int follow_link(struct vu_walk *w, u64 link)
 	return 0;
 }
 
-static int follow_rbp(struct vu_walk *w)
+static int follow_rbp(struct vu_walk *w, struct vu_links *links)
 {
 	if (!(w->regs.known & BIT(VU_RBP)))
 		return VUNWIND_TRUNCATED_LOST_REGISTER;
-	return follow_link(w, w->regs.r[VU_RBP]);
+	return follow_link(w, links, w->regs.r[VU_RBP]);
 }
 
-static int step_interpreted(struct vu_walk *w)
+static int step_interpreted(struct vu_walk *w, struct vu_links *links)
 {
 	u64 fp = w->regs.r[VU_RBP], sp;
-	int err = follow_rbp(w);
+	int err = follow_rbp(w, links);
 
 	if (err)
 		return err;
@@ -110,16 +111,16 @@ static int step_interpreted(struct vu_walk *w)
 	return 0;
 }
 
-static int step_whole(struct vu_walk *w, const struct vu_blob *blob)
+static int step_whole(struct vu_walk *w, struct vu_links *links, const struct vu_blob *blob)
 {
 	u64 link = w->regs.r[VU_RSP] + blob->frame_size - 16;
 
 	if (blob->kind == VU_BLOB_INTERPRETER)
-		return step_interpreted(w);
+		return step_interpreted(w, links);
 	/* The stubs that deoptimise align the stack pointer below a frame of the stated size. */
 	if (!blob->frame_size || (blob->kind == VU_BLOB_STUB && w->regs.r[VU_RBP] == link + 8))
-		return follow_rbp(w);
-	return follow_link(w, link);
+		return follow_rbp(w, links);
+	return follow_link(w, links, link);
 }
 
 /* A frame that is to be deoptimised returns to a handler, and has its own address put aside. */
@@ -157,13 +158,13 @@ static void skip_scratch(struct vu_walk *w, const struct vu_hotspot *vm, const s
  * a frame that has been interrupted, or that calls anything else, needs a look.
  */
 static int step_blob(struct vu_walk *w, const struct vu_hotspot *vm, const struct vu_blob *blob,
-		     bool calls_java)
+		     struct vu_links *links, bool calls_java)
 {
 	bool stated = blob->kind == VU_BLOB_STUB && blob->frame_size && !w->regs.interrupted;
 	enum vu_edge edge = VU_EDGE_WHOLE;
 
 	if (!w->regs.interrupted && w->regs.r[VU_RIP] == vm->call_stub)
-		return follow_rbp(w);
+		return follow_rbp(w, links);
 	if (!stated && (!calls_java || blob->kind == VU_BLOB_STUB))
 		edge = vu_hotspot_edge(w, vm, blob);
 	if (edge == VU_EDGE_STEPPED)
@@ -171,11 +172,46 @@ static int step_blob(struct vu_walk *w, const struct vu_hotspot *vm, const struc
 	if (edge == VU_EDGE_LOST)
 		return VUNWIND_TRUNCATED_NO_INFO;
 	if (edge == VU_EDGE_LINKED)
-		return follow_rbp(w);
+		return follow_rbp(w, links);
 	w->guessed |= edge == VU_EDGE_UNKNOWN;
 	if (w->regs.interrupted && blob->kind == VU_BLOB_METHOD)
 		skip_scratch(w, vm, blob);
-	return step_whole(w, blob);
+	return step_whole(w, links, blob);
+}
+
+/*
+ * Step and record the frames that the same code has called, as in a recursion or
+ * in the interpreter.  Each is whole, and leaves nothing to look up.
+ */
+static void step_within(struct vu_walk *w, const struct vu_hotspot *vm, const struct vu_blob *blob,
+			struct vu_links *links)
+{
+	struct vu_regs *regs = &w->regs;
+	const bool interpreted = blob->kind == VU_BLOB_INTERPRETER;
+	const u64 after = blob->start + 1, to_link = blob->frame_size - 16;
+	u64 sp = regs->r[VU_RSP], fp = regs->r[VU_RBP], size = blob->size;
+
+	if (!(regs->known & BIT(VU_RBP)) || (!interpreted && !blob->frame_size))
+		return;
+	/* Return addresses that deoptimisation has replaced are among the handlers. */
+	if (!interpreted)
+		size = vu_blob_member(vm, blob, VU_METHOD_DEOPT, 8) - after;
+	if (size > blob->size)
+		return;
+	for (;;) {
+		u64 link = interpreted ? fp : sp + to_link, ip;
+
+		if (link < sp || !vu_links_hold(w, links, link))
+			break;
+		ip = vu_load(link + 8, 8);
+		if (ip - after >= size || vu_record(w, ip, link + 16))
+			break;
+		regs->r[VU_RIP] = ip;
+		fp = vu_load(link, 8);
+		sp = link + 16;
+	}
+	regs->r[VU_RSP] = sp;
+	regs->r[VU_RBP] = fp;
 }
 
 /**
@@ -190,6 +226,7 @@ int vu_hotspot_step(struct vu_walk *w, const struct vu_runtime *rt)
 	struct vu_regs *regs = &w->regs;
 	u64 pc = vu_frame_pc(regs->r[VU_RIP], regs->interrupted);
 	struct vu_blob blob = { 0 };
+	struct vu_links links = { 0 };
 	bool calls_java = false;
 	struct vu_hotspot vm;
 
@@ -204,7 +241,7 @@ int vu_hotspot_step(struct vu_walk *w, const struct vu_runtime *rt)
 	for (;;) {
 		const bool from_stub = blob.kind == VU_BLOB_STUB;
 		const u64 lowest = regs->r[VU_RSP] + !regs->interrupted;
-		int err = step_blob(w, &vm, &blob, calls_java);
+		int err = step_blob(w, &vm, &blob, &links, calls_java);
 
 		if (err || regs->r[VU_RSP] < lowest)
 			return err ?: VUNWIND_TRUNCATED_BAD_STACK;
@@ -220,5 +257,7 @@ int vu_hotspot_step(struct vu_walk *w, const struct vu_runtime *rt)
 		err = vu_record(w, regs->r[VU_RIP], regs->r[VU_RSP]);
 		if (err)
 			return err;
+		if (calls_java && blob.kind != VU_BLOB_STUB)
+			step_within(w, &vm, &blob, &links);
 	}
 }

@@ -94,24 +94,28 @@ static bool lowers_sp(const struct vu_insn *insn, u64 size)
 	       insn->rm == VU_RSP && (u64)insn->imm == size;
 }
 
-/* A prologue is "push %rbp; sub", or "sub" and a store of %rbp.  Step it if it is at p->insn. */
-static bool in_prologue(struct vu_path *p, const struct vu_blob *blob)
+/*
+ * A finding about a method is the number of bytes from %rsp up to its caller's,
+ * plus LINKED if the caller's %rbp is below the return address, and not in %rbp.
+ */
+#define LINKED 1
+
+/* A prologue is "push %rbp; sub", or "sub" and a store of %rbp.  Return its finding, or 0. */
+static u64 in_prologue(struct vu_path *p, const struct vu_blob *blob)
 {
 	const struct vu_insn *insn = &p->insn;
 	u64 pc = p->regs.r[VU_RIP];
 
 	if ((vu_insn_pushes(insn) && insn->reg == VU_RBP) || lowers_sp(insn, blob->frame_size - 8))
-		return true;
+		return 8;
 	if (insn->opcode == 0x89 && insn->reg == VU_RBP && insn->base == VU_RSP &&
-	    (u64)insn->disp == blob->frame_size - 16) {
-		p->regs.r[VU_RSP] += blob->frame_size - 8;
-		return true;
-	}
+	    (u64)insn->disp == blob->frame_size - 16)
+		return blob->frame_size;
 	/* With -XX:+PreserveFramePointer, "mov %rsp, %rbp" comes between the two. */
 	if ((vu_insn_moves(insn, VU_RSP, VU_RBP) || lowers_sp(insn, blob->frame_size - 16)) &&
 	    (follows(p->walk, pc, 0x55, 1) || follows(p->walk, pc, 0xec8b4855, 4)))
-		return vu_path_pop(p, VU_RBP);
-	return false;
+		return 16 + LINKED;
+	return 0;
 }
 
 static bool touches_stack(const struct vu_insn *insn)
@@ -124,36 +128,62 @@ static bool touches_stack(const struct vu_insn *insn)
  * What follows a call may be another block, if the call never returns.  So past
  * one, only pops are believed.
  */
-static enum vu_edge method_edge(struct vu_path *p, const struct vu_blob *blob)
+static s64 method_edge(struct vu_path *p, const struct vu_blob *blob)
 {
+	const u64 first = p->walk->regs.r[VU_RSP];
 	const struct vu_insn *insn = &p->insn;
-	struct vu_regs *regs = &p->walk->regs;
-	u64 top = regs->r[VU_RSP];
+	s64 highest = 0;
 
 	for (int quiet = 0; quiet < QUIET_STEPS && vu_path_peek(p); advance(p, blob)) {
+		s64 height = (s64)(p->regs.r[VU_RSP] - first);
+		u64 prologue = p->called ? 0 : in_prologue(p, blob);
+
+		if (prologue)
+			return height + (s64)prologue;
+		if (vu_insn_pops(insn) && insn->reg == VU_RBP)
+			return height + 16 + LINKED;
+		if (!p->called && (insn->flow == VU_FLOW_RETURN || jumps_out(insn, blob)))
+			return height + 8;
+		highest = height > highest ? height : highest;
 		if (p->called && !touches_stack(insn))
 			break;
-		if (vu_insn_pops(insn) && insn->reg == VU_RBP &&
-		    p->regs.r[VU_RSP] + 16 - regs->r[VU_RSP] <= blob->frame_size && !p->called) {
-			vu_path_pop(p, VU_RBP);
-			return take_return(p);
-		}
-		if (!p->called &&
-		    (insn->flow == VU_FLOW_RETURN || jumps_out(insn, blob) || in_prologue(p, blob)))
-			return take_return(p);
-		/* An epilogue that is to come has only taken down the frame itself. */
-		if (vu_insn_pops(insn) && insn->reg == VU_RBP) {
-			top = p->regs.r[VU_RSP] + 16 - blob->frame_size;
-			break;
-		}
-		if (p->regs.r[VU_RSP] > top)
-			top = p->regs.r[VU_RSP];
 		quiet = touches_stack(insn) ? 0 : quiet + 1;
 	}
-	if (!(vu_insn_pops(insn) && insn->reg == VU_RBP) && p->regs.r[VU_RSP] > top)
-		top = p->regs.r[VU_RSP];
-	regs->r[VU_RSP] = top;
-	return VU_EDGE_WHOLE;
+	return highest + (s64)blob->frame_size + LINKED;
+}
+
+static enum vu_edge look_at_method(struct vu_walk *w, const struct vu_blob *blob)
+{
+	struct vu_regs *regs = &w->regs;
+	u64 key = vu_code_key(w, regs->r[VU_RIP]), sp;
+	struct vu_path p;
+	int found;
+
+	if (!key || !vu_finding_get(w, key + blob->frame_size, &found)) {
+		s64 finding;
+
+		vu_path_start(&p, w, METHOD_STEPS);
+		finding = method_edge(&p, blob);
+		if (finding < 8 || finding >= (s64)BIT(24))
+			return VU_EDGE_UNKNOWN;
+		found = (int)finding;
+		if (key && !p.varied)
+			vu_finding_put(w, key + blob->frame_size, found);
+	}
+	if ((u64)found == blob->frame_size + LINKED)
+		return VU_EDGE_WHOLE;
+	sp = regs->r[VU_RSP] + (found & ~LINKED);
+	if (!vu_can_read(w, sp - 16, 16))
+		return VU_EDGE_LOST;
+	if (found & LINKED) {
+		regs->r[VU_RBP] = vu_load(sp - 16, 8);
+		regs->known |= BIT(VU_RBP);
+	}
+	regs->r[VU_RIP] = vu_load(sp - 8, 8);
+	regs->r[VU_RSP] = sp;
+	regs->known &= BIT(VU_RIP) | BIT(VU_RSP) | BIT(VU_RBP);
+	regs->interrupted = false;
+	return VU_EDGE_STEPPED;
 }
 
 static enum vu_edge interpreter_jump(struct vu_path *p)
@@ -328,6 +358,5 @@ enum vu_edge vu_hotspot_edge(struct vu_walk *w, const struct vu_hotspot *vm,
 			return VU_EDGE_UNKNOWN;
 		return VU_EDGE_WHOLE;
 	}
-	vu_path_start(&p, w, METHOD_STEPS);
-	return method_edge(&p, blob);
+	return look_at_method(w, blob);
 }

@@ -311,3 +311,24 @@ bool vu_path_is_plain(const struct vu_path *p)
 	return !p->varied && at >= first_sp(p) && find_store(p, at) == p->nr_stores &&
 	       vu_path_knows(p, VU_RBP) && p->regs.r[VU_RBP] == first->r[VU_RBP];
 }
+
+/* Generated code is replaced without notice, so what is found about it is filed under its bytes. */
+u64 vu_code_key(struct vu_walk *w, u64 ip)
+{
+	u64 key = ip;
+
+	if (!vu_can_read(w, ip - 8, 48))
+		return 0;
+	for (u64 at = ip - 8; at != ip + 40; at += 8)
+		key = vu_mix(key, vu_load(at, 8));
+	return key;
+}
+
+bool vu_links_find(struct vu_walk *w, struct vu_links *links, u64 addr)
+{
+	const struct vu_region *stack = vu_region_of(w, addr);
+
+	if (stack && (stack->flags & VU_REGION_READ) && stack->end - stack->start >= 16)
+		*links = (struct vu_links){ stack->start, stack->end - stack->start - 15 };
+	return vu_can_read(w, addr, 16);
+}

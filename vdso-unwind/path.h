@@ -57,6 +57,22 @@ void vu_path_turn_back(struct vu_path *p);
 bool vu_path_pop(struct vu_path *p, u8 reg);
 bool vu_path_return(struct vu_path *p);
 bool vu_path_is_plain(const struct vu_path *p);
+u64 vu_code_key(struct vu_walk *w, u64 ip);
+
+/* The part of a stack's mapping where two words can be read, once asked about */
+struct vu_links {
+	u64 start;
+	u64 count;
+};
+
+bool vu_links_find(struct vu_walk *w, struct vu_links *links, u64 addr);
+
+/* May a saved %rbp and a return address be loaded from @addr? */
+static __always_inline bool vu_links_hold(struct vu_walk *w, struct vu_links *links, u64 addr)
+{
+	return addr % 8 == 0 &&
+	       (likely(addr - links->start < links->count) || vu_links_find(w, links, addr));
+}
 
 static inline bool vu_path_knows(const struct vu_path *p, u8 reg)
 {

@@ -32,6 +32,8 @@ enum code { NATIVE, BUILTIN, FUNCTION };
  * @copy: the address of a copy of the builtins that has been met, or of the original
  * @functions: the start of the mapping of the last function
  * @functions_size: its size
+ * @framed: the last return address in a builtin that had a frame, mostly the interpreter's
+ * @links: the stack
  */
 struct stepper {
 	struct vu_walk *walk;
@@ -40,6 +42,8 @@ struct stepper {
 	u64 copy;
 	u64 functions;
 	u64 functions_size;
+	u64 framed;
+	struct vu_links links;
 };
 
 /* Where a frame's return address is: above %rbp, or else this many words above %rsp, plus one */
@@ -217,18 +221,20 @@ static noinline int follow(struct stepper *s, enum code code)
 static int find_return(struct stepper *s, enum code code)
 {
 	struct vu_walk *w = s->walk;
-	u64 ip = w->regs.r[VU_RIP];
+	u64 key = w->regs.r[VU_RIP];
 	int where;
 
+	if (code == FUNCTION && !w->regs.interrupted)
+		return FRAMED;
 	if (code == FUNCTION)
-		return w->regs.interrupted ? follow(s, code) : FRAMED;
-	if (ip - s->copy <= s->v8.size)
-		ip += s->v8.builtins - s->copy;
-	if (vu_finding_get(w, ip, &where))
+		key = vu_code_key(w, key);
+	else if (key - s->copy <= s->v8.size)
+		key += s->v8.builtins - s->copy;
+	if (key && vu_finding_get(w, key, &where))
 		return where;
 	where = follow(s, code);
-	if (where >= 0)
-		vu_finding_put(w, ip, where);
+	if (key && where >= 0)
+		vu_finding_put(w, key, where);
 	return where;
 }
 
@@ -236,7 +242,7 @@ static int step_frame(struct stepper *s, enum code code)
 {
 	struct vu_walk *w = s->walk;
 	struct vu_regs *regs = &w->regs;
-	u64 sp = regs->r[VU_RSP], fp = regs->r[VU_RBP];
+	u64 ip = regs->r[VU_RIP], sp = regs->r[VU_RSP], fp = regs->r[VU_RBP];
 	int where = find_return(s, code);
 
 	if (where == STEPPED)
@@ -251,8 +257,10 @@ static int step_frame(struct stepper *s, enum code code)
 	} else {
 		if (!(regs->known & BIT(VU_RBP)))
 			return VUNWIND_TRUNCATED_LOST_REGISTER;
-		if (fp < sp || fp % 8 || !vu_can_read(w, fp, 16))
+		if (fp < sp || !vu_links_hold(w, &s->links, fp))
 			return VUNWIND_TRUNCATED_BAD_STACK;
+		if (code == BUILTIN && !regs->interrupted)
+			s->framed = ip;
 		sp = fp + 16;
 		regs->r[VU_RBP] = vu_load(fp, 8);
 		regs->r[VU_RIP] = vu_load(fp + 8, 8);
@@ -261,6 +269,32 @@ static int step_frame(struct stepper *s, enum code code)
 	regs->known &= BIT(VU_RIP) | BIT(VU_RSP) | BIT(VU_RBP);
 	regs->interrupted = false;
 	return 0;
+}
+
+/* Record and step the frames that need no thought, but leave the last to step_frame(). */
+static void follow_links(struct stepper *s)
+{
+	struct vu_walk *w = s->walk;
+	struct vu_regs *regs = &w->regs;
+	u64 ip = regs->r[VU_RIP], sp = regs->r[VU_RSP], fp = regs->r[VU_RBP];
+	const u64 after = s->functions + 1, size = s->functions_size, framed = s->framed;
+	const struct vu_links links = s->links;
+
+	if (!(regs->known & BIT(VU_RBP)) || (ip - after >= size && ip != framed))
+		return;
+	while (fp >= sp && fp % 8 == 0 && fp - links.start < links.count) {
+		u64 caller = vu_load(fp + 8, 8);
+
+		if ((caller - after >= size && (caller != framed || !framed)) ||
+		    vu_record(w, ip, sp))
+			break;
+		ip = caller;
+		sp = fp + 16;
+		fp = vu_load(fp, 8);
+	}
+	regs->r[VU_RIP] = ip;
+	regs->r[VU_RSP] = sp;
+	regs->r[VU_RBP] = fp;
 }
 
 static u64 frame_marker(struct vu_walk *w, u64 sp, u64 fp)
@@ -316,9 +350,11 @@ int vu_v8_step(struct vu_walk *w, const struct vu_runtime *rt)
 		return VU_NOT_MINE;
 	}
 	while (!err && caller != NATIVE) {
-		u64 sp = w->regs.r[VU_RSP];
+		u64 sp;
 
-		code = caller;
+		follow_links(&s);
+		sp = w->regs.r[VU_RSP];
+		code = classify(&s, w->regs.r[VU_RIP] - 1);
 		err = vu_record(w, w->regs.r[VU_RIP], sp) ?: step_frame(&s, code);
 		if (!err && w->regs.r[VU_RSP] <= sp)
 			return VUNWIND_TRUNCATED_LOOP;
