@@ -115,7 +115,7 @@ int vu_gdb_step(struct vu_walk *w, const struct vu_runtime *rt)
 		if (descriptor)
 			vu_state_put(w, rt, &descriptor, sizeof(descriptor));
 	}
-	if (!vu_can_read(w, descriptor, sizeof(struct descriptor)) ||
+	if (!descriptor || !vu_can_read(w, descriptor, sizeof(struct descriptor)) ||
 	    VU_FIELD(descriptor, descriptor, version) != JIT_VERSION)
 		return VU_NOT_MINE;
 	first = VU_FIELD(descriptor, descriptor, first);

@@ -158,12 +158,13 @@ static bool scan(struct vu_walk *w, struct frame *f, u64 pc)
 		follow(f, &insn);
 		if (insn.flow == VU_FLOW_BRANCH || insn.flow == VU_FLOW_JUMP)
 			target = vu_insn_target(w, &insn);
-		if (target > at && target <= pc)
+		if (target > at && target <= pc) {
 			at = target;
-		else if (insn.flow == VU_FLOW_JUMP || insn.flow >= VU_FLOW_RETURN)
+			continue;
+		}
+		if (insn.flow == VU_FLOW_JUMP || insn.flow >= VU_FLOW_RETURN)
 			return false;
-		else
-			at = insn.next;
+		at = insn.next;
 	}
 	return true;
 }

@@ -66,16 +66,28 @@ static u64 search_data(struct vu_walk *w, const struct vu_object *obj, struct vu
 	return 0;
 }
 
+/* A build can leave the note out.  The export is there if it uses cgo. */
+static bool has_marker(struct vu_walk *w, const struct vu_object *obj)
+{
+	struct vu_exports table;
+	struct vu_cursor note;
+
+	if (vu_object_note(w, obj, NOTE_GO, NT_GO_BUILD_ID, &note))
+		return true;
+	vu_exports_open(w, obj, &table);
+	return vu_export(w, &table, "crosscall2", NULL);
+}
+
 static noinline u64 find_module(struct vu_walk *w, const struct vu_object *obj)
 {
+	bool is_go = has_marker(w, obj);
 	struct vu_cursor data;
-	bool is_go = vu_object_note(w, obj, NOTE_GO, NT_GO_BUILD_ID, &data);
 	u64 module = 0;
 
 	for (unsigned int i = 0; !module && vu_object_data(w, obj, i, &data); i++) {
 		struct vu_cursor first = data;
 
-		/* Go's own linker starts the data so, even if it is told to leave the note out. */
+		/* Go's own linker starts the data so. */
 		if (is_go || vu_get(&first, 8) == BUILD_INFO)
 			module = search_data(w, obj, data);
 	}

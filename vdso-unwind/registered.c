@@ -72,7 +72,7 @@ int vu_code_heap_step(struct vu_walk *w, const struct vu_runtime *rt)
 	int result = VU_NOT_MINE;
 	struct vu_fde fde;
 
-	if (!vu_can_read(w, registry, sizeof(struct registry)) ||
+	if (!registry || !vu_can_read(w, registry, sizeof(struct registry)) ||
 	    VU_FIELD(registry, registry, version) != CODE_VERSION)
 		return VU_NOT_MINE;
 	nr = VU_FIELD(registry, registry, nr_heaps);

@@ -8,6 +8,9 @@ go-debian := /usr/bin/go
 go-conda := $(abspath $(B))/compiled/go/bin/go
 go-toolchains := debian $(if $(shell command -v micromamba),conda)
 go-kinds := pure cgo
+# Without a build id, each has to be known for Go in a way of its own.
+go-flags-conda-pure := -ldflags=-buildid=
+go-flags-conda-cgo := -ldflags=-buildid= -buildmode=pie
 gophers := $(foreach toolchain,$(go-toolchains),$(addprefix $(B)/bin/gopher-$(toolchain)-,$(go-kinds)))
 
 $(go-conda):
@@ -21,7 +24,7 @@ $(gophers): $(B)/bin/gopher-%: $(wildcard $(compiled)/gopher/*)
 	@mkdir -p $(@D)
 	cd $(compiled)/gopher && env -u GOROOT GOCACHE=$(abspath $(B))/go-cache GOFLAGS= CC=$(CC) \
 		CGO_ENABLED=$(if $(filter %-cgo,$*),1,0) $(go-$(firstword $(subst -, ,$*))) build \
-		-buildvcs=false $(if $(filter conda-cgo,$*),-buildmode=pie) -o $(abspath $@).full
+		-buildvcs=false $(go-flags-$*) -o $(abspath $@).full
 	strip -o $@ $@.full
 
 $(B)/bin/crab: $(compiled)/crab.rs
