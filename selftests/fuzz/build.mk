@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # make fuzz [FUZZERS=...] [FUZZ_SECONDS=...]: run each fuzzer in turn.
 
-FUZZERS ?= object formats walk compiler report
+FUZZERS ?= object formats walk runtime compiler report
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
 

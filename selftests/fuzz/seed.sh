@@ -7,7 +7,7 @@ set -euo pipefail
 
 build=$1
 corpus=$build/fuzz/corpus
-mkdir -p "$corpus"/{compiler,formats,object,walk}
+mkdir -p "$corpus"/{compiler,formats,object,runtime,walk}
 
 # library OUTPUT FLAG...: a small one, whose addresses are its offsets
 library()
@@ -28,6 +28,10 @@ cc -O2 -D_GNU_SOURCE -fPIC -shared -nostdlib -s -o "$corpus/walk/layer" \
 	selftests/stacks/layer.c -Wl,-z,noseparate-code,-z,norelro
 objcopy -O binary -j .text "$build/bin/kinds-musl-stat" "$build/fuzz/text"
 split -b 1500 "$build/fuzz/text" "$corpus/walk/musl-"
+
+cc -nostdlib -fPIE -pie -s -o "$corpus/runtime/all" selftests/fuzz/runtime_seed.S \
+	-Wl,-E,-Ttext-segment=0x400000,--hash-style=both,--no-dynamic-linker,--no-warn-rwx-segments \
+	-Wl,-z,noseparate-code,-z,norelro,-z,notext,-z,max-page-size=16,-z,common-page-size=16
 
 plain=$corpus/compiler/plain
 library "$plain" "${debug_frame[@]}"

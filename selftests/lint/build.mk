@@ -54,7 +54,7 @@ tidy = xargs -P$$(nproc) -I{} clang-tidy --quiet $(2) {} -- $(1) 2>&1 | \
 
 lint-tidy: lint-types
 	printf '%s\n' $(hosted-c) | $(call tidy,$(tidy-hosted-flags))
-	printf '%s\n' $(call tracked,*.cc) | $(call tidy,-std=c++17)
+	printf '%s\n' $(call tracked,*.cc) | $(call tidy,-std=c++20)
 	cd $(lint-kdir) && printf '%s\n' $(abspath $(kernel-c)) | \
 		$(call tidy,$(tidy-kernel-flags),--checks=$(tidy-kernel-checks))
 

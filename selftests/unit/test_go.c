@@ -32,7 +32,7 @@ struct g {
 	u64 low, high, unused[4], m, sp, pc;
 };
 
-static struct data {
+struct data {
 	u64 build_info;
 	u64 module[24];
 	u64 header[9];
@@ -42,7 +42,9 @@ static struct data {
 	u32 funcs[NR_FUNCS][11];
 	struct g g0, g;
 	u64 m[25];
-} * data;
+};
+
+static struct data *data;
 
 static void add_func(int nr, const char *name, u8 flags, bool is_new)
 {

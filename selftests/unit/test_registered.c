@@ -29,7 +29,7 @@ struct jit_file {
 };
 
 /* What the made-up object has besides its code */
-static struct data {
+struct data {
 	struct {
 		Elf64_Nhdr header;
 		char name[8];
@@ -52,8 +52,9 @@ static struct data {
 	} descriptor;
 	struct jit_entry entries[2];
 	struct jit_file files[2];
-} * data;
+};
 
+static struct data *data;
 static u8 code[256];
 
 /* Write a CIE and an FDE for the first half of the code.  Return the FDE's offset. */
@@ -97,7 +98,7 @@ static void set_up_heap(void)
 	set_up();
 	set_spare(PT_NOTE, AT(note), sizeof(data->note));
 	data->note.header = (Elf64_Nhdr){ 8, 8, VU_RUNTIME_CODE };
-	strcpy(data->note.name, "vunwind");
+	memcpy(data->note.name, "vunwind", sizeof(data->note.name));
 	data->note.distance[0] = AT(registry) - AT(note.distance);
 	data->registry.version = VUNWIND_CODE_VERSION;
 	data->registry.nr_heaps = 2;
@@ -139,9 +140,12 @@ static void set_up_gdb(u8 encoding)
 	set_up();
 	set_spare(PT_DYNAMIC, AT(dynamic), sizeof(data->dynamic));
 	memcpy(data->dynamic, dynamic, sizeof(dynamic));
-	memcpy(data->hash, (u32[]){ 1, 2, 1, 0, 0 }, sizeof(data->hash));
+	/* One bucket, with the second of two symbols */
+	data->hash[0] = 1;
+	data->hash[1] = 2;
+	data->hash[2] = 1;
 	data->symbols[1] = (Elf64_Sym){ .st_shndx = 1, .st_value = AT(descriptor) - BASE };
-	strcpy(data->strings, "__jit_debug_descriptor");
+	memcpy(data->strings, "__jit_debug_descriptor", sizeof("__jit_debug_descriptor"));
 	data->debug[1] = AT(link);
 
 	data->descriptor.version = 1;
