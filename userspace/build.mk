@@ -2,7 +2,7 @@
 # libvunwind, and the command, which links it statically to run from the tree.
 
 vu-lib-objects := $(patsubst %.c,$(B)/obj/%.o,$(wildcard userspace/lib/*.c))
-vu-remote-objects := $(patsubst %.c,$(B)/obj/remote/%.o,$(vu-walker))
+vu-remote-objects := $(patsubst %.c,$(B)/obj/remote/%.o,$(vu-walker) $(vu-logical))
 vu-cmd-objects := $(patsubst %.c,$(B)/obj/%.o,$(wildcard userspace/cmd/*.c userspace/report/*.c))
 vu-lib-libs := -ldw -lelf -llzma -ltracefs -pthread
 vu-cmd-libs := -liberty -lzstd -lz

@@ -61,6 +61,9 @@ def test_frames_match_the_interpreters_traceback(guest, version):
                  and tuple(s.logical) in known and runs_are_in_the_loop(s), 0.99, 200)
 
     assert not recording.script().stderr
+    folded = subprocess.check_output([TOP / "vunwind", "report", "-i", recording.path, "--folded"],
+                                     text=True)
+    assert f";py::one_round:{TREE};{f'py::recurse:{TREE};' * 21}py::spin:{TREE};" in folded
     assert {name for s in samples for name in functions(s)} >= {
         "Worker.run", "recurse", "numbers", "catcher", "inner", "Größe.__init__", "Größe.大小",
         "sort_in_python.<locals>.<lambda>", "sort_in_libc.<locals>.compare"}
@@ -142,6 +145,28 @@ END""")
     assert sum(is_complete(s) and s.logical[1] == odd for s in burning) >= 5
     assert sum(s.period for s in recording.samples if s.event == "offcpu-time"
                and functions(s) == ["nap", "<module>"]) >= 0.19e9
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_threads_that_are_running_or_asleep_already(guest, version):
+    out = guest.run(f"""cat >s.py <<'END'
+import _thread, time
+def sleeper(): open("asleep", "w"); time.sleep(1000)
+def runner():
+    while True: pass
+_thread.start_new_thread(sleeper, ())
+runner()
+END
+        {command_for(version)} s.py & target=$!
+        until [ -e asleep ] && grep -q nanosleep /proc/$target/task/*/wchan; do sleep 0.1; done
+        vunwind stack $target; vunwind record -F 49 --off-cpu -p $target -- true
+        kill $target""").out
+    assert re.findall(r": (\w+)\n", out) == ["complete"] * 2
+    assert [re.findall(r"^ +py (.*)", thread, re.M) for thread in out.split("\n\n")] == [
+        ["runner (/run/work/s.py:4)", "<module> (/run/work/s.py:6)"], ["sleeper (/run/work/s.py:2)"]]
+    assert re.search(r"_PyEval_EvalFrameDefault.*\n +py sleeper", out)
+    assert any(is_complete(s) and s.logical == [("py::sleeper:/run/work/s.py", 2)]
+               for s in guest.fetch().samples)
 
 
 def test_an_unknown_version_gets_native_frames_and_one_notice(guest):

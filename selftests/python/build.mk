@@ -36,7 +36,7 @@ logical-unit-objects = $(patsubst %.c,$(B)/obj/unit/%.o,selftests/python/thread.
 	$(wildcard selftests/python/test_*.c) \
 	$(addprefix selftests/unit/,host.c host_live.c main.c) \
 	$(addprefix vdso-unwind/,$(vu-walker) $(vu-logical)) \
-	$(addprefix userspace/lib/,functions.c translate.c))
+	$(addprefix userspace/lib/,entries.c functions.c translate.c))
 
 $(filter-out $(B)/obj/unit/vdso-unwind/% $(B)/obj/unit/selftests/unit/%,$(logical-unit-objects)): \
 	CPPFLAGS += -Iuserspace/include

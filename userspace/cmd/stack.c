@@ -50,6 +50,28 @@ static void print_frame(struct vunwind_process *process, u32 index, u64 address)
 	putchar('\n');
 }
 
+static void print_logical_frame(const struct vunwind_logical_frame *frame)
+{
+	printf("%23s %s (%s", frame->language, frame->name, frame->file);
+	if (frame->line)
+		printf(":%u", frame->line);
+	puts(")");
+}
+
+static void print_frames(struct vunwind_process *process, const struct vunwind_stack *stack)
+{
+	struct vunwind_logical_frame logical = { .size = sizeof(logical) };
+	size_t next = 0;
+
+	for (u32 i = 0; i < stack->nr; i++) {
+		print_frame(process, i, stack->frames[i]);
+		for (;
+		     vunwind_process_logical_frame(process, next, &logical) && logical.native == i;
+		     next++)
+			print_logical_frame(&logical);
+	}
+}
+
 static int print_thread(struct vunwind_process *process, const struct vunwind_thread *thread,
 			u32 max_frames, bool first)
 {
@@ -67,8 +89,7 @@ static int print_thread(struct vunwind_process *process, const struct vunwind_th
 	put_escaped(thread->name, stdout);
 	printf(") %c: %s%s\n", thread->state, stack.verdict > VUNWIND_GUESSED ? "truncated, " : "",
 	       vunwind_verdict_name(stack.verdict) ?: "unknown");
-	for (u32 i = 0; i < stack.nr; i++)
-		print_frame(process, i, frames[i]);
+	print_frames(process, &stack);
 	return 0;
 }
 

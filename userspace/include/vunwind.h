@@ -200,6 +200,28 @@ VUNWIND_API int vunwind_process_stack(struct vunwind_process *process, pid_t tid
 				      struct vunwind_stack *stack);
 
 /**
+ * struct vunwind_logical_frame - a call in an interpreted program; valid until the next stack
+ * @size: the size of this structure
+ * @language: such as "py"
+ * @name: the function; like @file, it is UTF-8 without control characters
+ * @file: its source file
+ * @line: the line that it is at, or 0
+ * @native: the index of the native frame that runs it, which it follows
+ */
+struct vunwind_logical_frame {
+	size_t size;
+	const char *language;
+	const char *name;
+	const char *file;
+	uint32_t line;
+	uint32_t native;
+};
+
+/* Get a logical frame of the last stack, from 0 for the innermost; false past the last. */
+VUNWIND_API bool vunwind_process_logical_frame(struct vunwind_process *process, size_t index,
+					       struct vunwind_logical_frame *frame);
+
+/**
  * struct vunwind_symbol - what is at an address; valid until the process is next used
  * @size: the size of this structure
  * @name: the function, not demangled; or NULL

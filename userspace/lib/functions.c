@@ -67,7 +67,7 @@ static void add_character(struct vu_buf *out, u32 c)
 }
 
 /* Add a text as UTF-8 that has no control characters, and then @after. */
-static void add_text(struct vu_buf *out, const u64 *text, char after)
+void vu_text_decode(struct vu_buf *out, const u64 *text, char after)
 {
 	const unsigned int width = text ? VUNWIND_ENTRY_B(*text) : 0;
 
@@ -107,10 +107,10 @@ static void write_name(struct vu_synth *synth, const struct vu_function *functio
 	vu_language_name(function->language, language);
 	vu_buf_add(&names, language, strlen(language));
 	vu_buf_add(&names, "::", strlen("::"));
-	add_text(&names, function->name, ':');
-	add_text(&names, function->file, '\0');
-	add_text(&names, function->name, '\0');
-	add_text(&names, function->file, '\0');
+	vu_text_decode(&names, function->name, ':');
+	vu_text_decode(&names, function->file, '\0');
+	vu_text_decode(&names, function->name, '\0');
+	vu_text_decode(&names, function->file, '\0');
 	vu_synth_symbol(synth, VUNWIND_LOGICAL_FRAME(number, 0), VUNWIND_LOGICAL_LINES, &names);
 	vu_buf_free(&names);
 }

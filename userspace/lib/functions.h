@@ -35,6 +35,7 @@ struct vu_function {
 u32 vu_function_number(struct vu_functions *all, const struct vu_function *function,
 		       struct vu_synth *synth);
 void vu_functions_forget(struct vu_functions *all);
+void vu_text_decode(struct vu_buf *out, const u64 *text, char after);
 void vu_language_name(u64 language, char name[sizeof(u64) + 1]);
 
 /* The length of a text in words, given its first */

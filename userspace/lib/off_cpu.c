@@ -75,12 +75,15 @@ static unsigned int verdict_of(const struct vu_wait_sample *sample)
 }
 
 /* Append the chain for a wait, and return its verdict. */
-static unsigned int add_chain(struct vu_off_cpu *off, const struct vunwind_stack *stack,
+static unsigned int add_chain(struct vu_off_cpu *off, const struct vu_waiter *waiter,
 			      const struct vu_wait_sample *sample)
 {
+	const struct vunwind_stack *stack = &waiter->stack;
 	unsigned int verdict = sample ? verdict_of(sample) : VUNWIND_TRUNCATED_ASLEEP;
 	bool replace = stack->nr && verdict == VUNWIND_TRUNCATED_ASLEEP;
 
+	if (replace)
+		vu_buf_add(&off->records, waiter->logical.data, waiter->logical.size);
 	if (sample)
 		vu_buf_add(&off->records, sample->frames,
 			   (replace ? user_part(sample) : sample->nr) * sizeof(u64));
@@ -105,7 +108,7 @@ static void emit(struct vu_waits *waits, const struct vu_waiter *waiter, const s
 	unsigned int verdict;
 
 	vu_buf_add(&off->records, sample, sizeof(*sample));
-	verdict = add_chain(off, &waiter->stack, sample);
+	verdict = add_chain(off, waiter, sample);
 	if (off->records.failed)
 		return;
 	out = off->records.data + start;
@@ -256,6 +259,8 @@ static struct vu_waiter *walk(struct vu_off_cpu *off, struct vu_remote *remote, 
 		return NULL;
 	memcpy(stack.frames, off->scratch, stack.nr * sizeof(u64));
 	waiter->stack = stack;
+	waiter->logical = remote->logical;
+	remote->logical = (struct vu_buf){};
 	return waiter;
 }
 

@@ -3,30 +3,50 @@
  * The stacks that a process has now.  A thread that is off its CPU is walked
  * from outside.  One that is on it gets a timer, and walks its own.
  */
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "device.h"
+#include "entries.h"
 #include "event.h"
 #include "remote.h"
+#include "ring.h"
 #include "symbols.h"
 
 #define TIMER_NS 250000
+/* It holds the longest record. */
+#define RING_SIZE (2 * VU_MAX_RECORD)
 #define RETRY_MS 5
 #define PATIENCE_NS (5 * NSEC_PER_SEC)
+
+/* Its language, name and file are the three strings at @texts in vunwind_process::texts. */
+struct logical_frame {
+	size_t texts;
+	u32 line;
+	u32 native;
+};
 
 /**
  * struct vunwind_process - a process whose stacks can be looked at
  * @remote: for walks from outside, and for its mappings and files
  * @tids: a pid_t for each thread, when they were last listed
  * @next_tid: the index of the one to report next
+ * @runs: for reading logical frames
+ * @logical: the struct logical_frame of the last stack
+ * @texts: their strings
  * @supplied: the module has the tables that its own walks may need
+ * @scratch: for a record that wraps around
  */
 struct vunwind_process {
 	struct vu_remote remote;
 	struct vu_buf tids;
 	size_t next_tid;
+	struct vu_runs runs;
+	struct vu_buf logical;
+	struct vu_buf texts;
 	bool supplied;
+	u64 scratch[VU_MAX_RECORD / sizeof(u64)];
 };
 
 int vunwind_process_open(struct vunwind_process **result, struct vunwind *vu, pid_t pid)
@@ -84,34 +104,90 @@ static void supply_tables(struct vunwind_process *process)
 	}
 }
 
-/* Make a thread walk its stack whenever it has run for a moment.  Returns a descriptor. */
-static int start_timer(struct vunwind *vu, pid_t tid, u32 max_frames)
+/*
+ * Make a thread walk its stack whenever it has run for a moment.  Returns a
+ * descriptor.  Only a ring gets logical frames, but the user may have no room for one.
+ */
+static int start_timer(struct vunwind *vu, pid_t tid, u32 max_frames, struct vu_ring *ring)
 {
 	struct vunwind_adopt_opts opts = { sizeof(opts), VUNWIND_ADOPT_NO_OUTPUT, max_frames };
 	struct vu_event event = {};
 	int fd = vu_event_parse(&event, "cpu-clock"), err;
 
 	event.attr.size = sizeof(event.attr);
+	event.attr.disabled = 1;
 	event.attr.sample_period = TIMER_NS;
 	event.attr.sample_type = PERF_SAMPLE_CALLCHAIN;
+	event.attr.exclude_callchain_kernel = 1;
 	fd = fd ?: vu_event_open(&event, tid, -1, 0);
 	free(event.name);
-	err = fd < 0 ? 0 : vunwind_adopt(vu, fd, &opts);
+	if (fd < 0)
+		return fd;
+	if (vu_ring_map(ring, fd, RING_SIZE))
+		vu_warn("thread %d gets native frames only: raise kernel.perf_event_mlock_kb", tid);
+	else
+		opts.flags = VUNWIND_ADOPT_LOGICAL | VUNWIND_ADOPT_FIXED_MARKERS;
+	err = vunwind_adopt(vu, fd, &opts);
+	if (!err && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
+		err = vu_fail(errno, "cannot start a timer: %m");
 	if (err)
 		close(fd);
 	return err ?: fd;
 }
 
-/* The thread may fall asleep before the timer fires, so both ways are tried in turn. */
-static int await_stack(struct vunwind_process *process, struct vunwind_watcher *watcher, pid_t tid,
+/* Take both kinds of frame from a chain that has no kernel part; false if it was not walked. */
+static bool take_chain(struct vu_remote *remote, const u64 *chain, size_t nr,
 		       struct vunwind_stack *stack)
+{
+	const size_t skip = nr ? VUNWIND_LOGICAL_SKIP(chain[0]) : 0;
+	u32 verdict = VUNWIND_COMPLETE;
+
+	if (nr >= 2 && chain[nr - 2] == PERF_CONTEXT_KERNEL) {
+		verdict = (chain[nr - 1] - VUNWIND_MARKER(0)) / VUNWIND_MARKER_SIZE;
+		nr -= 2;
+	}
+	/* Without a walk, the sampled instruction is all that there is. */
+	if (nr < skip + 2 + (verdict >= VUNWIND_FIRST_SKIP) || nr - skip - 1 > stack->max_frames)
+		return false;
+	stack->nr = nr - skip - 1;
+	stack->verdict = verdict;
+	stack->time = vu_now(CLOCK_MONOTONIC);
+	memcpy(stack->frames, chain + skip + 1, stack->nr * sizeof(u64));
+	vu_buf_free(&remote->logical);
+	vu_buf_add(&remote->logical, chain, skip * sizeof(u64));
+	return true;
+}
+
+static bool read_ring(struct vunwind_process *process, struct vu_ring *ring,
+		      struct vunwind_stack *stack)
+{
+	const struct vu_records records = vu_ring_peek(ring);
+	const struct perf_event_header *header;
+	bool found = false;
+
+	for (size_t pos = 0; pos < records.size && !found; pos += header->size) {
+		const u64 *count;
+
+		header = vu_record_whole(&records, pos, process->scratch);
+		count = (const u64 *)(header + 1);
+		found = header->type == PERF_RECORD_SAMPLE &&
+			take_chain(&process->remote, count + 1, *count, stack);
+	}
+	vu_ring_consume(ring, records.size);
+	return found;
+}
+
+/* The thread may fall asleep before the timer fires, so both ways are tried in turn. */
+static int await_stack(struct vunwind_process *process, struct vunwind_watcher *watcher,
+		       struct vu_ring *ring, pid_t tid, struct vunwind_stack *stack)
 {
 	u64 deadline = vu_now(CLOCK_MONOTONIC) + PATIENCE_NS;
 
 	do {
 		int ret = vunwind_watcher_next(watcher, stack, RETRY_MS);
 
-		if (ret > 0 && stack->nr)
+		vu_buf_free(&process->remote.logical);
+		if (ring->page ? read_ring(process, ring, stack) : ret > 0 && stack->nr)
 			return 0;
 		if (ret < 0 && ret != -EINTR)
 			return ret;
@@ -127,18 +203,58 @@ static int ask_thread(struct vunwind_process *process, pid_t tid, struct vunwind
 {
 	struct vunwind *vu = process->remote.vu;
 	struct vunwind_watcher *watcher;
+	struct vu_ring ring = {};
 	int timer, err;
 
 	supply_tables(process);
 	err = vunwind_watcher_open(&watcher, vu, tid, stack->max_frames);
 	if (err)
 		return err;
-	timer = start_timer(vu, tid, stack->max_frames);
-	err = timer < 0 ? timer : await_stack(process, watcher, tid, stack);
+	timer = start_timer(vu, tid, stack->max_frames, &ring);
+	err = timer < 0 ? timer : await_stack(process, watcher, &ring, tid, stack);
+	vu_ring_unmap(&ring);
 	if (timer >= 0)
 		close(timer);
 	vunwind_watcher_close(watcher);
 	return err;
+}
+
+static void add_logical_frame(struct vunwind_process *process, const struct vu_function *function,
+			      u32 line, u32 native)
+{
+	const struct logical_frame frame = { process->texts.size, line, native };
+	char language[sizeof(u64) + 1];
+
+	vu_buf_add(&process->logical, &frame, sizeof(frame));
+	vu_language_name(function->language, language);
+	vu_buf_add(&process->texts, language, strlen(language) + 1);
+	vu_text_decode(&process->texts, function->name, '\0');
+	vu_text_decode(&process->texts, function->file, '\0');
+}
+
+static int list_logical_frames(struct vunwind_process *process, u32 nr_native)
+{
+	const struct vu_buf *words = &process->remote.logical;
+	const struct vu_run *found;
+	struct vu_function function;
+	const u64 *entries;
+	u32 line;
+
+	if (!words->size)
+		return words->failed ? vu_no_memory() : 0;
+	entries = (const u64 *)words->data + 1;
+	vu_runs_read(&process->runs, entries, vu_buf_count(words, u64) - 1);
+	vu_buf_for_each(found, &process->runs.list) {
+		struct vu_run run = *found;
+
+		while (run.native < nr_native && vu_run_next(&run, entries, &function, &line))
+			add_logical_frame(process, &function, line, run.native);
+	}
+	if (!process->runs.list.failed && !process->logical.failed && !process->texts.failed)
+		return 0;
+	vu_buf_free(&process->runs.list);
+	vu_buf_free(&process->logical);
+	return vu_no_memory();
 }
 
 int vunwind_process_stack(struct vunwind_process *process, pid_t tid, struct vunwind_stack *result)
@@ -147,6 +263,8 @@ int vunwind_process_stack(struct vunwind_process *process, pid_t tid, struct vun
 	struct vunwind_stack stack;
 	int err = vu_copy_stack(&stack, result);
 
+	vu_buf_free(&process->logical);
+	vu_buf_free(&process->texts);
 	if (err)
 		return err;
 	if (vu_proc_tgid(tid) != vu_proc_tgid(pid))
@@ -154,9 +272,27 @@ int vunwind_process_stack(struct vunwind_process *process, pid_t tid, struct vun
 	err = vu_remote_walk(&process->remote, tid, &stack);
 	if (err == -EAGAIN)
 		err = ask_thread(process, tid, &stack);
+	err = err ?: list_logical_frames(process, stack.nr);
 	if (!err)
 		vu_copy_result(result, &stack, sizeof(stack));
 	return err;
+}
+
+bool vunwind_process_logical_frame(struct vunwind_process *process, size_t index,
+				   struct vunwind_logical_frame *result)
+{
+	const struct logical_frame *frames = process->logical.data;
+	struct vunwind_logical_frame frame = {};
+
+	if (index >= vu_buf_count(&process->logical, *frames))
+		return false;
+	frame.language = process->texts.data + frames[index].texts;
+	frame.name = frame.language + strlen(frame.language) + 1;
+	frame.file = frame.name + strlen(frame.name) + 1;
+	frame.line = frames[index].line;
+	frame.native = frames[index].native;
+	vu_copy_result(result, &frame, sizeof(frame));
+	return true;
 }
 
 static void describe(struct vu_address_space *space, u64 address, struct vunwind_symbol *symbol)
@@ -195,5 +331,8 @@ void vunwind_process_close(struct vunwind_process *process)
 		return;
 	vu_remote_free(&process->remote);
 	vu_buf_free(&process->tids);
+	vu_buf_free(&process->runs.list);
+	vu_buf_free(&process->logical);
+	vu_buf_free(&process->texts);
 	free(process);
 }

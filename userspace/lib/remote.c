@@ -11,8 +11,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "access.h"
 #include "device.h"
+#include "merge.h"
 #include "remote.h"
 
 #define NR_PAGES 64
@@ -33,6 +33,8 @@ struct table {
 /**
  * struct vu_remote_memory - what the walks of one process use
  * @cache: the walker's
+ * @stack_pointers: those of the last walk
+ * @entries: its logical frames
  * @page: copies of the process's pages, good for one walk
  * @address: which each is, or NO_PAGE
  * @io: the bytes that were last read from a file
@@ -41,6 +43,8 @@ struct table {
  */
 struct vu_remote_memory {
 	u8 cache[VU_CACHE_SIZE];
+	u64 stack_pointers[VUNWIND_MAX_FRAMES];
+	u64 entries[VUNWIND_LOGICAL_MAX_WORDS];
 	u8 page[NR_PAGES][VU_PAGE_SIZE];
 	u64 address[NR_PAGES];
 	u8 io[VU_IO_SIZE];
@@ -231,6 +235,26 @@ u64 vu_host_return(struct vu_walk *w __maybe_unused, u64 addr __maybe_unused)
 	return 0;
 }
 
+/* As in the module, both kinds of frame must fit one record. */
+static void add_logical(struct walk *walk, u64 thread_pointer, struct vunwind_stack *stack)
+{
+	struct vu_remote *remote = walk->remote;
+	u32 result = vu_merge(&walk->w, thread_pointer, remote->memory->entries);
+	u32 words = result & ~VU_LOGICAL_LOST;
+	bool usable = !walk->fault && stack->nr + 1 + words <= VUNWIND_MAX_FRAMES;
+
+	if (usable && words) {
+		vu_buf_add_u64(&remote->logical, VUNWIND_LOGICAL_PREFIX + words);
+		vu_buf_add(&remote->logical, remote->memory->entries, words * sizeof(u64));
+	}
+	if (!usable || remote->logical.failed) {
+		vu_buf_free(&remote->logical);
+		result |= VU_LOGICAL_LOST;
+	}
+	if ((result & VU_LOGICAL_LOST) && stack->verdict <= VUNWIND_GUESSED)
+		stack->verdict = VUNWIND_TRUNCATED_INTERPRETER;
+}
+
 static void walk_from(struct vu_remote *remote, const struct vunwind_regs *regs,
 		      struct vunwind_stack *stack)
 {
@@ -244,6 +268,7 @@ static void walk_from(struct vu_remote *remote, const struct vunwind_regs *regs,
 			.start_stack = regs->start_stack,
 			.regs = { .known = VU_ALL_REGS, .interrupted = true },
 			.frames = stack->frames,
+			.stack_pointers = memory->stack_pointers,
 			.max_frames = stack->max_frames,
 			.nr = &stack->nr,
 		},
@@ -256,13 +281,16 @@ static void walk_from(struct vu_remote *remote, const struct vunwind_regs *regs,
 		memory->address[i] = NO_PAGE;
 	this_walk = &walk;
 	stack->verdict = vu_walk(&walk.w);
-	this_walk = NULL;
+	remote->logical.size = 0;
 	if (walk.fault) {
-		memory->faults++;
 		stack->verdict = VUNWIND_TRUNCATED_FAULT;
 		stack->nr = walk.good_frames ?: 1;
 		stack->frames[0] = regs->regs[VU_RIP];
+	} else if (vu_has_interpreter(&walk.w)) {
+		add_logical(&walk, regs->thread_pointer, stack);
 	}
+	this_walk = NULL;
+	memory->faults += walk.fault;
 	stack->time = vu_now(CLOCK_MONOTONIC);
 }
 
@@ -337,6 +365,7 @@ void vu_remote_free(struct vu_remote *remote)
 		vu_buf_free(&remote->memory->tables);
 		munmap(remote->memory, sizeof(*remote->memory));
 	}
+	vu_buf_free(&remote->logical);
 	vu_space_free(&remote->space);
 	*remote = (struct vu_remote){};
 }

@@ -10,12 +10,14 @@
  * @vu: the connection
  * @space: its mappings
  * @read_at: when they were last read, or 0
+ * @logical: what a ring would have before the last walk's chain; see logical.h
  * @memory: the walker's cache and our copies of pages, from the first walk on
  */
 struct vu_remote {
 	struct vunwind *vu;
 	struct vu_address_space space;
 	u64 read_at;
+	struct vu_buf logical;
 	struct vu_remote_memory *memory;
 };
 

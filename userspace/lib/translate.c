@@ -2,10 +2,8 @@
 /*
  * Turn the logical frames of a ring's samples into those of a file; logical.h
  * has both forms.  Each sample brings its own names, so none depends on another
- * having arrived.  The entries are the process's to write, and may be anything.
+ * having arrived.
  */
-#include <inttypes.h>
-
 #include "translate.h"
 
 /* The fields that can come before the chain, 8 bytes each */
@@ -20,18 +18,6 @@
 struct id_offset {
 	u64 id;
 	size_t offset;
-};
-
-/**
- * struct run - the logical frames that one native frame executes
- * @native: the index of that among the user frames
- * @first: the index of the run's first entry
- * @place: that of its VUNWIND_ENTRY_PLACE
- */
-struct run {
-	u32 native;
-	u32 first;
-	u32 place;
 };
 
 static int compare_ids(const void *left, const void *right)
@@ -96,102 +82,16 @@ static __always_inline size_t find_chain(const struct vu_translator *t,
 	return word_at(records, pos + offset) ? offset : 0;
 }
 
-static void give_notice(struct vu_translator *t, const u64 *entry)
-{
-	char language[sizeof(u64) + 1];
-
-	for (size_t i = 0; i < t->nr_notices; i++)
-		if (!memcmp(t->notices[i], entry, sizeof(t->notices[i])))
-			return;
-	if (t->nr_notices == VU_MAX_NOTICES)
-		return;
-	memcpy(t->notices[t->nr_notices++], entry, sizeof(t->notices[0]));
-
-	vu_language_name(entry[1], language);
-	if (strcmp(language, "py") != 0)
-		vu_warn("the %s interpreter uses version %" PRIu64 " of vunwind/interpreter.h: %s",
-			language, VUNWIND_ENTRY_A(*entry),
-			"it gets native frames only; update vunwind");
-	else if (!VUNWIND_ENTRY_A(*entry))
-		vu_warn("a Python older than 3.11 gets native frames only");
-	else
-		vu_warn("this Python %" PRIu64 ".%" PRIu64 ".%" PRIu64
-			" gets native frames only: %s",
-			VUNWIND_ENTRY_A(*entry), VUNWIND_ENTRY_B(*entry), VUNWIND_ENTRY_C(*entry),
-			"vunwind knows the releases from 3.11 to 3.15 that have the GIL");
-}
-
-/* The length of the entry that starts with @word, or 0 if it is not known */
-static size_t entry_words(u64 word)
-{
-	switch (VUNWIND_ENTRY_TYPE(word)) {
-	case VUNWIND_ENTRY_TEXT:
-		return VUNWIND_ENTRY_A(word) <= VUNWIND_MAX_TEXT ? vu_text_words(word) : 0;
-	case VUNWIND_ENTRY_FRAME:
-		return 1;
-	case VUNWIND_ENTRY_PLACE:
-	case VUNWIND_ENTRY_UNSUPPORTED:
-		return 2;
-	}
-	return 0;
-}
-
-static int compare_runs(const void *left, const void *right)
-{
-	const struct run *a = left, *b = right;
-
-	return a->native != b->native ? (int)(a->native - b->native) : (int)(a->first - b->first);
-}
-
-/* Each interpreter's runs are in order, but one's come after another's. */
-static void list_runs(struct vu_translator *t, const u64 *entries, size_t nr)
-{
-	struct run run = {};
-	bool sorted = true;
-
-	t->runs.size = 0;
-	for (size_t i = 0, size; i < nr; i += size) {
-		size = entry_words(entries[i]);
-		if (!size || size > nr - i)
-			break;
-		if (VUNWIND_ENTRY_TYPE(entries[i]) == VUNWIND_ENTRY_UNSUPPORTED)
-			give_notice(t, entries + i);
-		if (VUNWIND_ENTRY_TYPE(entries[i]) != VUNWIND_ENTRY_PLACE)
-			continue;
-		sorted &= run.native <= VUNWIND_ENTRY_A(entries[i]);
-		run.native = VUNWIND_ENTRY_A(entries[i]);
-		run.place = i;
-		vu_buf_add(&t->runs, &run, sizeof(run));
-		run.first = i + size;
-	}
-	if (!sorted && !t->runs.failed)
-		qsort(t->runs.data, vu_buf_count(&t->runs, run), sizeof(run), compare_runs);
-}
-
-/* The text at @index, if it ends before the frame at @user */
-static const u64 *text_at(const u64 *entries, size_t index, size_t user)
-{
-	if (index >= user || VUNWIND_ENTRY_TYPE(entries[index]) != VUNWIND_ENTRY_TEXT ||
-	    !entry_words(entries[index]) || vu_text_words(entries[index]) > user - index)
-		return NULL;
-	return entries + index;
-}
-
 /* A run is no longer afterwards: the two contexts take the room of its place. */
-static u64 *add_run(struct vu_translator *t, u64 *out, const u64 *entries, const struct run *run)
+static u64 *add_run(struct vu_translator *t, u64 *out, const u64 *entries, struct vu_run run)
 {
-	*out++ = PERF_CONTEXT_KERNEL;
-	for (size_t i = run->first; i < run->place; i += entry_words(entries[i])) {
-		struct vu_function function = { .language = entries[run->place + 1] };
-		u32 number;
+	struct vu_function function;
+	u32 line;
 
-		if (VUNWIND_ENTRY_TYPE(entries[i]) != VUNWIND_ENTRY_FRAME)
-			continue;
-		function.name = text_at(entries, VUNWIND_ENTRY_A(entries[i]), i);
-		function.file = text_at(entries, VUNWIND_ENTRY_B(entries[i]), i);
-		number = vu_function_number(&t->functions, &function, &t->out);
-		*out++ = VUNWIND_LOGICAL_FRAME(number, VUNWIND_ENTRY_C(entries[i]));
-	}
+	*out++ = PERF_CONTEXT_KERNEL;
+	while (vu_run_next(&run, entries, &function, &line))
+		*out++ = VUNWIND_LOGICAL_FRAME(
+			vu_function_number(&t->functions, &function, &t->out), line);
 	*out++ = PERF_CONTEXT_USER;
 	return out;
 }
@@ -206,18 +106,18 @@ static u64 *merge_chain(struct vu_translator *t, u64 *out, const u64 *entries, c
 			const u64 *end)
 {
 	const u64 *user = chain, *user_end = end;
-	const struct run *run;
+	const struct vu_run *run;
 
 	while (user < end && *user++ != PERF_CONTEXT_USER)
 		;
 	if (end - user >= 2 && end[-2] == PERF_CONTEXT_KERNEL)
 		user_end -= 2;
-	vu_buf_for_each(run, &t->runs) {
-		if (run->native + 1 >= user_end - user || t->runs.failed)
+	vu_buf_for_each(run, &t->runs.list) {
+		if (run->native + 1 >= user_end - user || t->runs.list.failed)
 			break;
 		out = copy_words(out, chain, user + run->native + 1);
 		chain = user + run->native + 1;
-		out = add_run(t, out, entries, run);
+		out = add_run(t, out, entries, *run);
 	}
 	return copy_words(out, chain, end);
 }
@@ -233,7 +133,7 @@ static void add_sample(struct vu_translator *t, const struct perf_event_header *
 	struct perf_event_header new_header = *header;
 
 	t->functions.allowance = MAX_GROWTH * (chain - entries) * sizeof(u64);
-	list_runs(t, entries, chain - entries);
+	vu_runs_read(&t->runs, entries, chain - entries);
 	out = merge_chain(t, new_count + 1, entries, chain, end);
 	*new_count = out - (new_count + 1);
 	out = copy_words(out, end, start + header->size / sizeof(u64));
@@ -275,7 +175,7 @@ int vu_translate(struct vu_translator *t, struct vu_records *records)
 			vu_buf_add(&t->out.records, header, header->size);
 	}
 	*records = vu_records_of(&t->out.records);
-	if (!t->out.records.failed && !t->runs.failed)
+	if (!t->out.records.failed && !t->runs.list.failed)
 		return 0;
 	*records = (struct vu_records){};
 	return vu_no_memory();
@@ -286,5 +186,5 @@ void vu_translator_free(struct vu_translator *t)
 	vu_functions_forget(&t->functions);
 	vu_buf_free(&t->out.records);
 	vu_buf_free(&t->offsets);
-	vu_buf_free(&t->runs);
+	vu_buf_free(&t->runs.list);
 }

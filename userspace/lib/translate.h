@@ -3,11 +3,9 @@
 #ifndef VU_LIB_TRANSLATE_H
 #define VU_LIB_TRANSLATE_H
 
+#include "entries.h"
 #include "event.h"
-#include "functions.h"
 #include "ring.h"
-
-#define VU_MAX_NOTICES 8
 
 /**
  * struct vu_translator - zero it, then call vu_translator_init()
@@ -17,8 +15,6 @@
  * @offsets: the same by event id, sorted, if the events differ
  * @runs: those of one sample
  * @sample: its new form
- * @notices: the entries of the unsupported interpreters that were warned of
- * @nr_notices: how many there are
  * @scratch: for a record that wraps around
  */
 struct vu_translator {
@@ -26,10 +22,8 @@ struct vu_translator {
 	struct vu_synth out;
 	size_t chain_offset;
 	struct vu_buf offsets;
-	struct vu_buf runs;
+	struct vu_runs runs;
 	u64 sample[VU_MAX_RECORD / sizeof(u64)];
-	u64 notices[VU_MAX_NOTICES][2];
-	size_t nr_notices;
 	u64 scratch[VU_MAX_RECORD / sizeof(u64)];
 };
 

@@ -56,6 +56,7 @@ static void drop_sample(struct vu_waiter *waiter)
 
 static void drop_stack(struct vu_waiter *waiter)
 {
+	vu_buf_free(&waiter->logical);
 	free(waiter->stack.frames);
 	waiter->stack = (struct vunwind_stack){};
 }

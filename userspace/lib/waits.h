@@ -45,6 +45,7 @@ struct vu_wait {
  * @unsampled: the struct vu_wait that have ended before their samples came
  * @stack: that of @current, if we have walked it from outside and it has
  *	frames, which are allocated
+ * @logical: what goes before the chain of @stack
  */
 struct vu_waiter {
 	u32 tid;
@@ -53,6 +54,7 @@ struct vu_waiter {
 	struct vu_wait_sample *sample;
 	struct vu_buf unsampled;
 	struct vunwind_stack stack;
+	struct vu_buf logical;
 };
 
 /**
