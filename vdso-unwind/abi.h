@@ -91,7 +91,7 @@ struct vu_table {
 };
 
 /* Zeroed memory that the image lays out for itself. */
-#define VU_CACHE_SIZE (46 * VU_PAGE_SIZE)
+#define VU_CACHE_SIZE (48 * VU_PAGE_SIZE)
 
 /**
  * struct vu_slot - the request and the result of one walk

@@ -34,6 +34,7 @@
 #define VU_CACHE_RUNTIMES 8
 #define VU_CACHE_EXAMINED_BITS 6
 #define VU_CACHE_THREAD_BITS 8
+#define VU_CACHE_LINE_BITS 9
 #define VU_STATE_WORDS 63
 #define VU_INDEX_BUCKETS 1024
 
@@ -148,6 +149,13 @@ struct vu_runtimes {
 	u64 examined[BIT(VU_CACHE_EXAMINED_BITS)];
 };
 
+/* A line, and how many bytes of a table led to it */
+struct vu_cached_line {
+	u64 check;
+	u32 line;
+	u32 size;
+};
+
 /* What one runtime keeps */
 struct vu_state {
 	u64 check;
@@ -167,6 +175,7 @@ struct vu_state {
  * @indexes: for objects whose .eh_frame has no search table
  * @states: one for each of the runtimes
  * @thread_states: by thread pointer, where an interpreter may have that thread's state
+ * @lines: the lines of interpreted instructions; see vu_cpython_line()
  */
 struct vu_cache {
 	u32 grown;
@@ -182,6 +191,7 @@ struct vu_cache {
 	struct vu_index indexes[VU_CACHE_INDEXES];
 	struct vu_state states[VU_CACHE_RUNTIMES];
 	u64 thread_states[BIT(VU_CACHE_THREAD_BITS)];
+	struct vu_cached_line lines[BIT(VU_CACHE_LINE_BITS)];
 #ifdef VU_HOST_SELF
 	struct vu_runtimes runtimes;
 #endif

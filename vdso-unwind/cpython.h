@@ -53,6 +53,6 @@ struct vu_cpython {
 };
 
 bool vu_cpython_describe(struct vu_walk *w, const struct vu_runtime *rt, struct vu_cpython *py);
-u64 vu_cpython_line(struct vu_walk *w, struct vu_cursor table, u64 first_line, u64 instruction);
+u32 vu_cpython_line(struct vu_walk *w, struct vu_cursor table, u32 first_line, u32 instruction);
 
 #endif /* VU_CPYTHON_H */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The versions of CPython, and its table of lines.  `make python-layout` prints a row. */
+/* The versions of CPython.  `make python-layout` prints a row. */
 #include "cpython.h"
 
 /* How _Py_DebugOffsets starts, which is at the start of _PyRuntime */
@@ -82,71 +82,4 @@ bool vu_cpython_describe(struct vu_walk *w, const struct vu_runtime *rt, struct 
 			py->scheme = l->scheme;
 	vu_state_put(w, rt, py, sizeof(*py));
 	return true;
-}
-
-/* An entry's first byte has this bit, four bits of form, and three of length less one. */
-#define ENTRY_START 0x80
-
-enum form {
-	FORM_NEAR_LINE = 10, /* those before stay on the line; this and two more add 0 to 2 */
-	FORM_NO_COLUMNS = 13,
-	FORM_LONG,
-	FORM_NO_LINE,
-};
-
-/* Six bits at a time, the lowest first; the lowest of all is the sign. */
-static s64 get_delta(struct vu_cursor *c)
-{
-	u64 value = 0, byte = BIT(6);
-
-	for (unsigned int shift = 0; (byte & BIT(6)) && shift < 36; shift += 6) {
-		byte = vu_get(c, 1);
-		value |= (byte & 0x3f) << shift;
-	}
-	return value & 1 ? -(s64)(value >> 1) : (s64)(value >> 1);
-}
-
-/**
- * vu_cpython_line() - find the line of an instruction
- * @w: the walk
- * @table: the code's co_linetable
- * @first_line: its co_firstlineno
- * @instruction: the index of a code unit
- *
- * Return: the line, or 0 if it has none.  The instructions that set a frame up
- * count as the first line.
- */
-u64 vu_cpython_line(struct vu_walk *w, struct vu_cursor table, u64 first_line, u64 instruction)
-{
-	const u64 start = table.pos;
-	u64 line = first_line, found = 0;
-	s64 left = instruction;
-	bool begun = false;
-
-	if (w->fuel < 0)
-		return 0;
-	if (table.end - table.pos > (u64)w->fuel)
-		table.end = table.pos + w->fuel;
-	while (table.pos < table.end) {
-		u8 first = vu_load(table.pos++, 1), form = first >> 3 & 15;
-
-		if (!(first & ENTRY_START))
-			continue;
-		if (form < FORM_NEAR_LINE) {
-			table.pos++;
-		} else if (form < FORM_NO_COLUMNS) {
-			line += form - FORM_NEAR_LINE;
-			table.pos += 2;
-		} else if (form != FORM_NO_LINE) {
-			line += get_delta(&table);
-		}
-		begun |= form != FORM_NO_LINE;
-		left -= (first & 7) + 1;
-		if (left < 0) {
-			found = (form == FORM_NO_LINE && begun) || table.bad ? 0 : line;
-			break;
-		}
-	}
-	w->fuel -= table.pos - start;
-	return found;
 }

@@ -11,7 +11,7 @@ vu-walker += hotspot.c hotspot_edge.c hotspot_layout.c path.c v8.c v8_layout.c
 vu-walker += discover.c export.c gdb_jit.c go.c go_table.c registered.c runtime.c
 
 # Logical frames, of which a program's own backtrace has none
-vu-logical := cpython.c cpython_layout.c interpreter.c merge.c
+vu-logical := cpython.c cpython_layout.c cpython_line.c interpreter.c merge.c
 
 vu-image-sources := entry.S image.c $(vu-walker) $(vu-logical)
 

@@ -224,3 +224,27 @@ TEST(lines_of_every_form)
 			vu_cpython_line(&w, vu_cursor(&w, addr, sizeof(table) - 1), 100, i),
 			lines[i]);
 }
+
+TEST(a_cached_line_does_not_outlast_its_table)
+{
+	u8 table[300];
+	struct vu_walk w;
+	u64 addr, cold;
+
+	/* Each entry has one instruction, on the next line. */
+	for (size_t i = 0; i < sizeof(table); i++)
+		table[i] = i % 3 ? 0 : 0xd8;
+	addr = heap_copy(table, sizeof(table));
+	host_begin(&w);
+	ck_assert_uint_eq(vu_cpython_line(&w, vu_cursor(&w, addr, sizeof(table)), 1, 99), 101);
+	cold = host.loads;
+	ck_assert_uint_eq(vu_cpython_line(&w, vu_cursor(&w, addr, sizeof(table)), 1, 99), 101);
+	ck_assert_uint_lt(host.loads - cold, cold / 4);
+
+	ck_assert_uint_eq(vu_cpython_line(&w, vu_cursor(&w, addr, 100), 1, 99), 0);
+	for (u32 i = 0; i < 100; i++) {
+		poke(addr + 3UL * i, 0xe0, 1);
+		ck_assert_uint_eq(vu_cpython_line(&w, vu_cursor(&w, addr, sizeof(table)), 1, 99),
+				  102 + i);
+	}
+}

@@ -85,13 +85,17 @@ static __always_inline size_t find_chain(const struct vu_translator *t,
 /* A run is no longer afterwards: the two contexts take the room of its place. */
 static u64 *add_run(struct vu_translator *t, u64 *out, const u64 *entries, struct vu_run run)
 {
-	struct vu_function function;
-	u32 line;
+	struct vu_function function, last = {};
+	u32 line, number = VU_UNKNOWN_FUNCTION;
 
 	*out++ = PERF_CONTEXT_KERNEL;
-	while (vu_run_next(&run, entries, &function, &line))
-		*out++ = VUNWIND_LOGICAL_FRAME(
-			vu_function_number(&t->functions, &function, &t->out), line);
+	while (vu_run_next(&run, entries, &function, &line)) {
+		/* A recursion is looked up once. */
+		if (!number || function.name != last.name || function.file != last.file)
+			number = vu_function_number(&t->functions, &function, &t->out);
+		last = function;
+		*out++ = VUNWIND_LOGICAL_FRAME(number, line);
+	}
 	*out++ = PERF_CONTEXT_USER;
 	return out;
 }
