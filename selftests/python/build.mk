@@ -33,13 +33,13 @@ python-layout:
 
 # Unit tests of logical frames, from the image's readers to the recorder's records
 logical-unit-objects = $(patsubst %.c,$(B)/obj/unit/%.o,selftests/python/thread.c \
-	$(wildcard selftests/python/test_*.c) \
+	$(wildcard selftests/python/test_*.c) selftests/cases.c \
 	$(addprefix selftests/unit/,host.c host_live.c main.c) \
 	$(addprefix vdso-unwind/,$(vu-walker) $(vu-logical)) \
 	$(addprefix userspace/lib/,entries.c functions.c translate.c))
 
-$(filter-out $(B)/obj/unit/vdso-unwind/% $(B)/obj/unit/selftests/unit/%,$(logical-unit-objects)): \
-	CPPFLAGS += -Iuserspace/include
+$(B)/obj/unit/selftests/python/%.o: CPPFLAGS += -Iuserspace/include
+$(B)/obj/unit/userspace/lib/%.o: CPPFLAGS += -Iuserspace/include
 
 $(B)/unit/logical: $(logical-unit-objects) $(B)/libvunwind.a
 	@mkdir -p $(@D)

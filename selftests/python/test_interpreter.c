@@ -111,30 +111,70 @@ TEST(endless_new_names_take_bounded_memory)
 
 	for (u32 i = 1; i < 20000; i++) {
 		text[1] = i;
-		functions.allowance = 1;
-		ck_assert_uint_eq(vu_function_number(&functions, &function, &synth), i);
+		ck_assert_uint_eq(vu_function_number(&functions, &function,
+						     &(struct vu_allowance){ 1, 999 }, &synth),
+				  i);
 		ck_assert_uint_lt(functions.known.size, 17 << 20);
 	}
 }
 
-/* Each of these frames would cost the file a long name. */
-TEST(a_sample_cannot_make_the_file_grow_without_bound)
+/* These changes cancel out in a hash that drops the top of its products. */
+TEST(names_that_were_chosen_to_collide_keep_their_numbers)
+{
+	struct vu_functions functions = {};
+	struct vu_synth synth = {};
+
+	for (u32 i = 0; i < 2 * 1024; i++) {
+		u64 text[21] = { TEXT(20 * 8, 1) };
+
+		for (int bit = 0; bit < 10; bit++) {
+			text[1 + 2 * bit] = i & BIT(bit) ? BIT(63) : 0;
+			text[2 + 2 * bit] = i & BIT(bit) ? BIT(63) | BIT(34) : 0;
+		}
+		ck_assert_uint_eq(vu_function_number(&functions,
+						     &(struct vu_function){ 'x', text, NULL },
+						     &(struct vu_allowance){ 1, 999 }, &synth),
+				  1 + i % 1024);
+	}
+}
+
+/* Show @nr_frames frames that pair 20 long texts in every way. */
+static const char *show_pairs(u64 salt, size_t nr_frames)
 {
 	static u64 words[VUNWIND_LOGICAL_MAX_WORDS];
 	const size_t nr_texts = 20, text_words = 1 + VUNWIND_MAX_TEXT / 8;
+	size_t nr = nr_texts * text_words;
 
-	for (u64 round = 0; round < 3; round++) {
-		size_t nr = nr_texts * text_words;
+	for (size_t i = 0; i < nr; i++)
+		words[i] = i % text_words ? salt << 32 | i : TEXT(VUNWIND_MAX_TEXT, 1);
+	for (size_t i = 0; i < nr_frames; i++)
+		words[nr++] =
+			FRAME(i / nr_texts % nr_texts * text_words, i % nr_texts * text_words, 1);
+	memcpy(words + nr, (const u64[]){ PLACE(0) }, 2 * sizeof(u64));
+	return show_entries(words, nr + 2);
+}
 
-		for (size_t i = 0; i < nr; i++)
-			words[i] = i % text_words ? round << 32 | i : TEXT(VUNWIND_MAX_TEXT, 1);
-		for (size_t i = 0; i < nr_texts * nr_texts; i++)
-			words[nr++] =
-				FRAME(i / nr_texts * text_words, i % nr_texts * text_words, 1);
-		memcpy(words + nr, (const u64[]){ PLACE(0) }, 2 * sizeof(u64));
-		ck_assert_ptr_nonnull(strstr(show_entries(words, nr + 2), " ?:1 2 3"));
-		ck_assert_uint_lt(translator.out.records.size, 34 * nr * sizeof(u64));
+TEST(a_flood_of_names_is_held_to_its_rate_and_spares_other_processes)
+{
+	const u64 start = vu_now(CLOCK_MONOTONIC);
+	size_t written = 0;
+
+	for (u64 round = 0; round < 8; round++) {
+		ck_assert_ptr_nonnull(strstr(show_pairs(round, 400), " ?:1 2 3"));
+		written += translator.out.records.size;
 	}
+	ck_assert_uint_lt(written, (2200 << 10) + (vu_now(CLOCK_MONOTONIC) - start) * (512 << 10) /
+							  NSEC_PER_SEC);
+	sample_pid++;
+	ck_assert_ptr_null(strstr(show_pairs(8, 20), " ?:1"));
+}
+
+TEST(a_sample_cannot_have_long_names_looked_up_without_end)
+{
+	for (int i = 0; i < 4; i++, sample_pid++)
+		show_pairs(0, 400);
+	ck_assert_ptr_null(strstr(show_pairs(0, 300), " ?:1"));
+	ck_assert_ptr_nonnull(strstr(show_pairs(0, 1500), " ?:1 2 3"));
 }
 
 /* show_entries() checks that the native frames, the contexts and the names are in order. */

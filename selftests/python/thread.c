@@ -8,6 +8,7 @@
 #define KSYMBOL_NAME 24
 
 struct vu_translator translator;
+u32 sample_pid;
 
 static u8 heap[HEAP_SIZE], stack[NR_NATIVE * NATIVE_SIZE];
 static size_t heap_used;
@@ -117,7 +118,7 @@ static void show_chain(FILE *out, const u64 *chain, size_t nr)
 /* The chain, innermost first, of a sample that wraps around its ring.  It has raw data too. */
 const char *show_entries(const u64 *entries, size_t nr)
 {
-	const struct vu_event event = { .attr.sample_type = PERF_SAMPLE_IP };
+	const struct vu_event event = { .attr.sample_type = PERF_SAMPLE_TID };
 	const size_t size = (6 + nr + NR_NATIVE) * sizeof(u64),
 		     cut = random_below(size / 8) * 8 + 8;
 	const u64 raw = 0x7261770000000004;
@@ -134,7 +135,7 @@ const char *show_entries(const u64 *entries, size_t nr)
 								  .size = sizeof(event) });
 	}
 	vu_buf_add(&sample, &(struct perf_event_header){ PERF_RECORD_SAMPLE, 0, size }, 8);
-	vu_buf_add_u64(&sample, 1);
+	vu_buf_add_u64(&sample, sample_pid);
 	vu_buf_add_u64(&sample, 2 + nr + NR_NATIVE);
 	vu_buf_add_u64(&sample, VUNWIND_LOGICAL_PREFIX + nr);
 	vu_buf_add(&sample, entries, nr * sizeof(u64));

@@ -18,6 +18,7 @@
 #define IN_NATIVE(i) (STACK + (i) * (u64)NATIVE_SIZE + 0x20)
 
 extern struct vu_translator translator;
+extern u32 sample_pid;
 
 u64 heap_alloc(size_t size);
 u64 heap_copy(const void *data, size_t size);

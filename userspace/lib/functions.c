@@ -5,11 +5,13 @@
  * Two frames share a number only if all their texts are equal.  So whatever one
  * process claims, it cannot change what another's frames are called.
  */
-#include <stdio.h>
+#include <sys/random.h>
 
 #include "functions.h"
 
-#define BUCKET_BITS 14
+#define BUCKET_BITS 16
+/* A function that is further down its bucket than this gets a new number. */
+#define MAX_PROBES 16
 /* Past this, all is forgotten, and functions get new numbers as they come again. */
 #define MAX_KNOWN_BYTES (16 << 20)
 
@@ -51,10 +53,12 @@ static void add_character(struct vu_buf *out, u32 c)
 {
 	const bool is_byte = c >= ESCAPED_BYTES + 0x80 && c <= ESCAPED_BYTES + 0xff;
 	int more;
-	char text[5];
+	char text[4];
 
 	if (c < ' ' || (c >= 0x7f && c < 0xa0) || is_byte) {
-		vu_buf_add(out, text, snprintf(text, sizeof(text), "\\x%02x", (u8)c));
+		static const char hex[] = "0123456789abcdef";
+
+		vu_buf_add(out, (char[]){ '\\', 'x', hex[c >> 4 & 15], hex[c & 15] }, 4);
 		return;
 	}
 	if (c > MAX_CODE_POINT || (c >= 0xd800 && c <= 0xdfff))
@@ -115,10 +119,14 @@ static void write_name(struct vu_synth *synth, const struct vu_function *functio
 	vu_buf_free(&names);
 }
 
-static u64 hash_words(u64 hash, const u64 *words, size_t nr)
+/* With half of each product dropped, a change to one word could be undone in the next. */
+static u64 hash_words(const struct vu_functions *all, u64 hash, const u64 *words, size_t nr)
 {
-	for (size_t i = 0; i < nr; i++)
-		hash = (hash ^ hash >> 29 ^ words[i]) * 0x9e3779b97f4a7c15ULL;
+	for (size_t i = 0; i < nr; i++) {
+		unsigned __int128 product = (unsigned __int128)(hash ^ words[i]) * all->seed[1];
+
+		hash = (u64)product ^ (u64)(product >> 64);
+	}
 	return hash;
 }
 
@@ -134,7 +142,9 @@ static bool make_room(struct vu_functions *all)
 		vu_functions_forget(all);
 	if (!all->buckets) {
 		all->buckets = calloc(BIT(BUCKET_BITS), sizeof(*all->buckets));
-		all->seed = vu_now(CLOCK_MONOTONIC) ^ (u64)all->buckets << 20;
+		if (getrandom(all->seed, sizeof(all->seed), GRND_NONBLOCK) != sizeof(all->seed))
+			all->seed[0] = all->seed[1] = vu_now(CLOCK_MONOTONIC) * (u64)all->buckets;
+		all->seed[1] |= BIT(63) | 1;
 	}
 	return all->buckets;
 }
@@ -143,12 +153,13 @@ static bool make_room(struct vu_functions *all)
  * vu_function_number() - find a function's number, or give it one
  * @all: the functions of the file
  * @function: the function
+ * @allowance: pays for the search and for the record
  * @synth: receives a record that names the number, if it is new
  *
  * Return: the number, or VU_UNKNOWN_FUNCTION if the allowance is spent.
  */
 u32 vu_function_number(struct vu_functions *all, const struct vu_function *function,
-		       struct vu_synth *synth)
+		       struct vu_allowance *allowance, struct vu_synth *synth)
 {
 	static const u64 no_text;
 	const u64 *name = function->name ?: &no_text, *file = function->file ?: &no_text;
@@ -159,23 +170,24 @@ u32 vu_function_number(struct vu_functions *all, const struct vu_function *funct
 	u32 *bucket;
 	u64 hash;
 
-	if (!make_room(all))
+	allowance->words -= (long)(name_words + file_words);
+	if (allowance->words < 0 || !make_room(all))
 		return VU_UNKNOWN_FUNCTION;
-	hash = hash_words(all->seed, &function->language, 1);
-	hash = hash_words(hash_words(hash, name, name_words), file, file_words);
+	hash = hash_words(all, all->seed[0], &function->language, 1);
+	hash = hash_words(all, hash_words(all, hash, name, name_words), file, file_words);
 	bucket = &all->buckets[hash >> (64 - BUCKET_BITS)];
-	for (u32 next = *bucket; next; next = known->next) {
+	for (u32 next = *bucket, i = 0; next && i < MAX_PROBES; next = known->next, i++) {
 		known = all->known.data + next - 1;
 		if (known->language == function->language && same_text(known->texts, name) &&
 		    same_text(known->texts + name_words, file))
 			return known->number;
 	}
-	if (all->allowance <= 0 || all->last == UINT32_MAX)
+	if (allowance->bytes <= 0 || all->last == UINT32_MAX)
 		return VU_UNKNOWN_FUNCTION;
 
 	offset = all->known.size;
 	write_name(synth, function, ++all->last);
-	all->allowance -= (long)(synth->records.size - written);
+	allowance->bytes -= (long)(synth->records.size - written);
 	vu_buf_add(&all->known, &(struct known){ *bucket, all->last, function->language },
 		   sizeof(*known));
 	vu_buf_add(&all->known, name, name_words * sizeof(u64));
@@ -189,5 +201,5 @@ void vu_functions_forget(struct vu_functions *all)
 {
 	free(all->buckets);
 	vu_buf_free(&all->known);
-	*all = (struct vu_functions){ .last = all->last, .allowance = all->allowance };
+	*all = (struct vu_functions){ .last = all->last };
 }

@@ -14,15 +14,23 @@
  * @buckets: for each hash, the offset of the latest function in @known, plus one
  * @known: the functions, each with its texts as they came
  * @seed: keeps a process from choosing names that share a hash
- * @last: the highest number so far; none is used twice
- * @allowance: how many more bytes of records may be made; the caller sets it
+ * @last: the highest number so far; none is used twice in a file
  */
 struct vu_functions {
 	u32 *buckets;
 	struct vu_buf known;
-	u64 seed;
+	u64 seed[2];
 	u32 last;
-	long allowance;
+};
+
+/**
+ * struct vu_allowance - what a sample may still cost; either can go below 0
+ * @bytes: of new records
+ * @words: of texts to look up
+ */
+struct vu_allowance {
+	long bytes;
+	long words;
 };
 
 /* A language, and two whole entries of VUNWIND_ENTRY_TEXT, which are NULL if unknown */
@@ -33,7 +41,7 @@ struct vu_function {
 };
 
 u32 vu_function_number(struct vu_functions *all, const struct vu_function *function,
-		       struct vu_synth *synth);
+		       struct vu_allowance *allowance, struct vu_synth *synth);
 void vu_functions_forget(struct vu_functions *all);
 void vu_text_decode(struct vu_buf *out, const u64 *text, char after);
 void vu_language_name(u64 language, char name[sizeof(u64) + 1]);

@@ -251,7 +251,7 @@ static int replace_file(struct vunwind_recorder *rec, const struct vu_perf_file 
 	vu_output_close(&rec->file.out);
 	rec->file = *next;
 	rec->round_size = 0;
-	vu_functions_forget(&rec->translator.functions);
+	vu_translator_restart(&rec->translator);
 	/* Modules come and go. */
 	vu_kernel_free(&rec->kernel);
 	vu_kernel_read(&rec->kernel);

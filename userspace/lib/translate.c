@@ -12,8 +12,14 @@
 	 PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |  \
 	 PERF_SAMPLE_PERIOD)
 
-/* Frames share texts, and records do not.  A sample's new names may be this many times its size. */
-#define MAX_GROWTH 32
+/*
+ * Frames share texts and records do not, so a small sample can ask for much.
+ * Each account may have this many bytes of new names at once, and per second.
+ */
+#define NAME_BURST (2L << 20)
+#define NAME_RATE (512L << 10)
+/* The words of text that may be looked up for each word of a sample's entries */
+#define LOOKUP_FACTOR 32
 
 struct id_offset {
 	u64 id;
@@ -27,10 +33,10 @@ static int compare_ids(const void *left, const void *right)
 	return (a->id > b->id) - (a->id < b->id);
 }
 
-static size_t offset_for(const struct vu_event *event)
+static size_t offset_for(const struct vu_event *event, u64 fields)
 {
 	return sizeof(struct perf_event_header) +
-	       __builtin_popcountll(event->attr.sample_type & LEADING_FIELDS) * sizeof(u64);
+	       __builtin_popcountll(event->attr.sample_type & fields) * sizeof(u64);
 }
 
 /* @events are those of the file, opened.  If there are several, samples start with an id. */
@@ -40,12 +46,14 @@ int vu_translator_init(struct vu_translator *t, const struct vu_buf *events)
 	const u64 *id;
 
 	t->out.sample_type = event->attr.sample_type;
-	t->chain_offset = offset_for(event);
+	t->chain_offset = offset_for(event, LEADING_FIELDS);
+	t->pid_offset = offset_for(event, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP);
 	vu_buf_for_each(event, events) {
-		if (offset_for(event) == t->chain_offset)
+		if (offset_for(event, LEADING_FIELDS) == t->chain_offset)
 			continue;
 		vu_buf_for_each(id, &event->ids)
-			vu_buf_add(&t->offsets, &(struct id_offset){ *id, offset_for(event) },
+			vu_buf_add(&t->offsets,
+				   &(struct id_offset){ *id, offset_for(event, LEADING_FIELDS) },
 				   sizeof(struct id_offset));
 	}
 	if (t->offsets.size)
@@ -83,19 +91,29 @@ static __always_inline size_t find_chain(const struct vu_translator *t,
 }
 
 /* A run is no longer afterwards: the two contexts take the room of its place. */
+static u32 number_of(struct vu_translator *t, const struct vu_function *function)
+{
+	struct vu_recent_function *recent =
+		&t->recent[(uintptr_t)function->name / sizeof(u64) % VU_RECENT_FUNCTIONS];
+
+	if (recent->serial != t->serial ||
+	    memcmp(&recent->function, function, sizeof(*function)) != 0) {
+		recent->function = *function;
+		recent->serial = t->serial;
+		recent->number =
+			vu_function_number(&t->functions, function, &t->allowance, &t->out);
+	}
+	return recent->number;
+}
+
 static u64 *add_run(struct vu_translator *t, u64 *out, const u64 *entries, struct vu_run run)
 {
-	struct vu_function function, last = {};
-	u32 line, number = VU_UNKNOWN_FUNCTION;
+	struct vu_function function;
+	u32 line;
 
 	*out++ = PERF_CONTEXT_KERNEL;
-	while (vu_run_next(&run, entries, &function, &line)) {
-		/* A recursion is looked up once. */
-		if (!number || function.name != last.name || function.file != last.file)
-			number = vu_function_number(&t->functions, &function, &t->out);
-		last = function;
-		*out++ = VUNWIND_LOGICAL_FRAME(number, line);
-	}
+	while (vu_run_next(&run, entries, &function, &line))
+		*out++ = VUNWIND_LOGICAL_FRAME(number_of(t, &function), line);
 	*out++ = PERF_CONTEXT_USER;
 	return out;
 }
@@ -135,15 +153,29 @@ static void add_sample(struct vu_translator *t, const struct perf_event_header *
 	const u64 *end = count + 1 + *count;
 	u64 *new_count = copy_words(t->sample, start, count), *out;
 	struct perf_event_header new_header = *header;
+	long *debt = &t->debt[(u32)start[t->pid_offset / sizeof(u64)] % VU_ACCOUNTS];
 
-	t->functions.allowance = MAX_GROWTH * (chain - entries) * sizeof(u64);
+	t->serial++;
+	t->allowance =
+		(struct vu_allowance){ NAME_BURST - *debt, LOOKUP_FACTOR * (chain - entries) };
 	vu_runs_read(&t->runs, entries, chain - entries);
 	out = merge_chain(t, new_count + 1, entries, chain, end);
+	*debt = NAME_BURST - t->allowance.bytes;
 	*new_count = out - (new_count + 1);
 	out = copy_words(out, end, start + header->size / sizeof(u64));
 	new_header.size = (out - t->sample) * sizeof(u64);
 	memcpy(t->sample, &new_header, sizeof(new_header));
 	vu_buf_add(&t->out.records, t->sample, new_header.size);
+}
+
+static void pay_debts(struct vu_translator *t)
+{
+	const u64 ms = (vu_now(CLOCK_MONOTONIC) - t->paid_at) / NSEC_PER_MSEC;
+	const long paid = (long)ms * (NAME_RATE / 1000);
+
+	t->paid_at += ms * NSEC_PER_MSEC;
+	for (int i = 0; i < VU_ACCOUNTS; i++)
+		t->debt[i] = t->debt[i] > paid ? t->debt[i] - paid : 0;
 }
 
 static bool has_logical_frames(const struct vu_translator *t, const struct vu_records *records)
@@ -168,6 +200,7 @@ int vu_translate(struct vu_translator *t, struct vu_records *records)
 
 	if (!has_logical_frames(t, records))
 		return 0;
+	pay_debts(t);
 	t->out.records.size = 0;
 	for (size_t pos = 0; pos < records->size; pos += header->size) {
 		size_t offset = find_chain(t, records, pos);
@@ -183,6 +216,13 @@ int vu_translate(struct vu_translator *t, struct vu_records *records)
 		return 0;
 	*records = (struct vu_records){};
 	return vu_no_memory();
+}
+
+/* A new file begins, which has no names yet. */
+void vu_translator_restart(struct vu_translator *t)
+{
+	vu_functions_forget(&t->functions);
+	t->functions.last = VU_UNKNOWN_FUNCTION;
 }
 
 void vu_translator_free(struct vu_translator *t)
