@@ -62,7 +62,7 @@ def test_frames_match_the_interpreters_traceback(guest, version):
 
     assert not recording.script().stderr
     folded = subprocess.check_output([TOP / "vunwind", "report", "-i", recording.path, "--folded"],
-                                     text=True)
+                                     text=True, stderr=subprocess.DEVNULL)
     assert f";py::one_round:{TREE};{f'py::recurse:{TREE};' * 21}py::spin:{TREE};" in folded
     assert {name for s in samples for name in functions(s)} >= {
         "Worker.run", "recurse", "numbers", "catcher", "inner", "Größe.__init__", "Größe.大小",

@@ -83,8 +83,8 @@ def sort_in_libc(turns):
 def one_round(turns):
     recurse(20, turns)
     sum(delegate(turns))
-    generator = thrown_into(turns)
-    next(generator)
+    # Tracing does not see a generator being made, only being started.
+    next(generator := thrown_into(turns))
     generator.throw(KeyError())
     for _ in generator:
         pass
