@@ -208,9 +208,9 @@ static noinline int follow(struct stepper *s, enum code code)
 				return where;
 			failed = true;
 			vu_path_turn_back(&p);
-		} else if (code == FUNCTION && is_in_body(&p.insn)) {
-			return FRAMED;
 		} else {
+			if (code == FUNCTION && is_in_body(&p.insn))
+				break;
 			calls |= p.insn.flow == VU_FLOW_CALL;
 			vu_path_advance(&p);
 		}

@@ -70,7 +70,8 @@ static u64 frame_type(struct vu_walk *w, const struct vu_exports *table, const c
 {
 	u64 type;
 
-	return vu_read(w, vu_export(w, table, name, NULL), 4, &type) && type < NO_TYPE ? type : NO_TYPE;
+	return vu_read(w, vu_export(w, table, name, NULL), 4, &type) && type < NO_TYPE ? type :
+											 NO_TYPE;
 }
 
 /**
@@ -103,7 +104,8 @@ static bool begin_alike(struct vu_walk *w, u64 a, u64 b)
 	u64 ours, theirs, any = 0;
 
 	for (int at = 0; at < BUILTIN_ALIGNMENT; at += 8) {
-		if (!vu_read(w, a + at, 8, &ours) || !vu_read(w, b + at, 8, &theirs) || ours != theirs)
+		if (!vu_read(w, a + at, 8, &ours) || !vu_read(w, b + at, 8, &theirs) ||
+		    ours != theirs)
 			return false;
 		any |= ours;
 	}

@@ -8,8 +8,10 @@
  */
 #include <dirent.h>
 #include <err.h>
+#include <errno.h>
 #include <sched.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -86,20 +88,20 @@ static u32 shared_callers(const struct chain *a, const struct chain *b)
 	return n;
 }
 
-static bool may_follow(const struct chain *old, const struct vu_insn *insn, const struct chain *new)
+static bool may_follow(const struct chain *old, const struct vu_insn *insn, const struct chain *now)
 {
-	u32 shared = shared_callers(old, new);
+	u32 shared = shared_callers(old, now);
 
 	/* Code may call a part of itself that is no frame, or change where it will return to. */
-	if (new->nr == old->nr)
+	if (now->nr == old->nr)
 		return shared + (insn->base == VU_RBP && insn->disp == 8) >= old->nr - 1;
-	if (new->nr == old->nr + 1)
+	if (now->nr == old->nr + 1)
 		return shared == old->nr - 1 &&
-		       (insn->flow == VU_FLOW_CALL ? new->frames[1] == insn->next :
+		       (insn->flow == VU_FLOW_CALL ? now->frames[1] == insn->next :
 						     insn->flow != VU_FLOW_RETURN);
-	if (insn->flow == VU_FLOW_RETURN && new->nr == old->nr - 1)
-		return shared == new->nr - 1;
-	return new->nr < old->nr && insn->flow == VU_FLOW_JUMP &&shared == new->nr - 1;
+	if (insn->flow == VU_FLOW_RETURN && now->nr == old->nr - 1)
+		return shared == now->nr - 1;
+	return now->nr < old->nr && insn->flow == VU_FLOW_JUMP && shared == now->nr - 1;
 }
 
 static void walk(pid_t tid, const struct user_regs_struct *r, struct chain *chain)
@@ -126,14 +128,14 @@ static void walk(pid_t tid, const struct user_regs_struct *r, struct chain *chai
 }
 
 static void compare(pid_t tid, const struct chain *old, const struct vu_insn *insn,
-		    const struct chain *new)
+		    const struct chain *now)
 {
-	if (!reaches_root(old) || !reaches_root(new))
+	if (!reaches_root(old) || !reaches_root(now))
 		return;
 	tally.pairs++;
-	if (may_follow(old, insn, new))
+	if (may_follow(old, insn, now))
 		return;
-	if (old->verdict == VUNWIND_COMPLETE && new->verdict == VUNWIND_COMPLETE)
+	if (old->verdict == VUNWIND_COMPLETE && now->verdict == VUNWIND_COMPLETE)
 		tally.contradictions++;
 	else
 		tally.guessed_contradictions++;
@@ -141,7 +143,7 @@ static void compare(pid_t tid, const struct chain *old, const struct vu_insn *in
 		return;
 	printf("contradiction %lx\n", old->frames[0]);
 	show("before", old);
-	show("after", new);
+	show("after", now);
 	show_code(tid, old->frames[0]);
 }
 
@@ -272,11 +274,9 @@ int main(int argc, char **argv)
 		errx(2, USAGE);
 	host_reset();
 	stay_on_this_cpu();
-	pid = vfork();
-	if (!pid) {
-		execvp(argv[optind], argv + optind);
-		_exit(127);
-	}
+	errno = posix_spawnp(&pid, argv[optind], NULL, NULL, argv + optind, environ);
+	if (errno)
+		err(2, "%s", argv[optind]);
 	while (!waitpid(pid, &status, WNOHANG)) {
 		usleep(pause_us);
 		visit_threads(pid);
