@@ -114,6 +114,10 @@ bool vu_path_pop(struct vu_path *p, u8 reg)
 	u64 value = 0;
 	bool known = load_word(p, p->regs.r[VU_RSP], &value);
 
+	if (known && !p->varied && find_store(p, p->regs.r[VU_RSP]) == p->nr_stores) {
+		p->popped = value;
+		p->popped_height = p->regs.r[VU_RSP] + 8 - first_sp(p);
+	}
 	p->regs.r[VU_RSP] += 8;
 	if (reg == VU_RIP)
 		p->regs.r[VU_RIP] = value;
@@ -224,6 +228,8 @@ void vu_path_turn_back(struct vu_path *p)
 		p->regs.known &= VU_CALLEE_SAVED | BIT(VU_RSP) | BIT(VU_RIP);
 	p->varied = false;
 	p->lost = false;
+	p->popped = 0;
+	p->popped_height = 0;
 	p->nr_stores = 0;
 }
 
@@ -302,14 +308,18 @@ bool vu_path_return(struct vu_path *p)
 	return true;
 }
 
-/* After vu_path_return(): is the return address always at that distance, and %rbp the caller's? */
-bool vu_path_is_plain(const struct vu_path *p)
+/**
+ * vu_path_height() - see whether what vu_path_return() has found is so for every sample
+ * @p: the path
+ *
+ * Return: how far above the first %rsp the return address ends, or 0 if that
+ * may vary, or %rbp has changed.
+ */
+u64 vu_path_height(const struct vu_path *p)
 {
-	const struct vu_regs *first = &p->walk->regs;
-	u64 at = p->regs.r[VU_RSP] - 8;
-
-	return !p->varied && at >= first_sp(p) && find_store(p, at) == p->nr_stores &&
-	       vu_path_knows(p, VU_RBP) && p->regs.r[VU_RBP] == first->r[VU_RBP];
+	if (!vu_path_knows(p, VU_RBP) || p->regs.r[VU_RBP] != p->walk->regs.r[VU_RBP])
+		return 0;
+	return p->popped == p->regs.r[VU_RIP] ? p->popped_height : 0;
 }
 
 /* Generated code is replaced without notice, so what is found about it is filed under its bytes. */

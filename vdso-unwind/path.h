@@ -32,6 +32,8 @@ struct vu_path_store {
  * @called: the path has come back from a call
  * @varied: it has done something that depends on the values of registers
  * @lost: there was no room for a store
+ * @popped: the last word of the real stack that it has popped before @varied
+ * @popped_height: how far above the first %rsp that word ends, or 0
  * @turns: for each branch, by a hash, whether to take it next time
  * @nr_stores: the number of stores
  * @stores: those, by their distance from the first %rsp
@@ -45,6 +47,8 @@ struct vu_path {
 	bool called;
 	bool varied;
 	bool lost;
+	u64 popped;
+	u64 popped_height;
 	u64 turns[4];
 	unsigned int nr_stores;
 	struct vu_path_store stores[VU_PATH_STORES];
@@ -56,7 +60,7 @@ void vu_path_advance(struct vu_path *p);
 void vu_path_turn_back(struct vu_path *p);
 bool vu_path_pop(struct vu_path *p, u8 reg);
 bool vu_path_return(struct vu_path *p);
-bool vu_path_is_plain(const struct vu_path *p);
+u64 vu_path_height(const struct vu_path *p);
 u64 vu_code_key(struct vu_walk *w, u64 ip);
 
 /* The part of a stack's mapping where two words can be read, once asked about */

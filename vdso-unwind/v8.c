@@ -16,7 +16,7 @@
 #include "idiom.h"
 #include "path.h"
 
-#define FUNCTION_STEPS 32
+#define FUNCTION_STEPS 64
 #define BUILTIN_STEPS 500
 
 /* It points to the data of the engine that is running. */
@@ -84,18 +84,16 @@ static __always_inline enum code classify(struct stepper *s, u64 pc)
 	return classify_mapping(s, pc);
 }
 
-/* The path has the return address on top of its stack. */
+/* The path has the return address on top of its stack.  STEPPED means that p->regs have it. */
 static int take_return(struct vu_path *p)
 {
-	struct vu_regs *regs = &p->walk->regs;
+	u64 height;
 
 	if (!vu_path_return(p) || !vu_path_knows(p, VU_RBP) ||
 	    !vu_follows_call(p->walk, p->regs.r[VU_RIP]))
 		return UNSURE;
-	if (vu_path_is_plain(p) && p->regs.r[VU_RSP] - regs->r[VU_RSP] < VU_PAGE_SIZE)
-		return (int)((p->regs.r[VU_RSP] - regs->r[VU_RSP]) / 8);
-	*regs = p->regs;
-	return STEPPED;
+	height = vu_path_height(p);
+	return height && height < VU_PAGE_SIZE && height % 8 == 0 ? (int)(height / 8) : STEPPED;
 }
 
 static bool begins_frame(struct vu_path *p)
@@ -142,6 +140,9 @@ static bool is_framed(const struct vu_path *p)
 	/* A builtin that looks into the frame of its caller makes a copy of %rbp. */
 	if (vu_path_leaves_frame(p) || insn->base == VU_RBP)
 		return true;
+	if (vu_insn_pops(insn) && insn->reg == VU_RBP &&
+	    p->regs.r[VU_RSP] == p->walk->regs.r[VU_RBP])
+		return true;
 	/* An exception takes the stack of its handler's frame, and goes there through %rdi. */
 	return (insn->opcode == 0x8b && insn->reg == VU_RSP && insn->base == ROOT_REGISTER) ||
 	       (vu_insn_jumps_indirectly(insn) && insn->rm == VU_RDI);
@@ -185,7 +186,7 @@ static u64 builtin_target(struct stepper *s, const struct vu_path *p)
  */
 static noinline int follow(struct stepper *s, enum code code)
 {
-	bool calls = !s->walk->regs.interrupted, failed = false;
+	bool calls = !s->walk->regs.interrupted, failed = false, retried = false;
 	struct vu_path p;
 
 	vu_path_start(&p, s->walk, code == FUNCTION ? FUNCTION_STEPS : BUILTIN_STEPS);
@@ -204,8 +205,14 @@ static noinline int follow(struct stepper *s, enum code code)
 			p.steps = BUILTIN_STEPS;
 		} else if (is_frameless(&p, code)) {
 			where = take_return(&p);
-			if (where != UNSURE)
+			/* Another path may give an answer that can be kept. */
+			if (where == STEPPED && (!p.varied || retried)) {
+				s->walk->regs = p.regs;
 				return where;
+			}
+			if (where > 0)
+				return where;
+			retried |= where == STEPPED;
 			failed = true;
 			vu_path_turn_back(&p);
 		} else {
@@ -215,7 +222,7 @@ static noinline int follow(struct stepper *s, enum code code)
 			vu_path_advance(&p);
 		}
 	}
-	return code == FUNCTION || (calls && !failed) ? FRAMED : UNSURE;
+	return (code == FUNCTION || calls) && !failed ? FRAMED : UNSURE;
 }
 
 static int find_return(struct stepper *s, enum code code)
