@@ -6,6 +6,7 @@ import subprocess
 from collections import Counter
 
 from command import assert_refused, busy, is_plain, perf, summary_of, until
+from guest import TOP
 from recording import RECORD_SAMPLE, assert_share, parse_sample
 
 RECORD_COMM = 3
@@ -32,6 +33,14 @@ def read_pipe(stream, *arguments):
     return result.stdout.decode(errors="replace")
 
 
+def folded(recording):
+    """Our own reader's counts, by stack.  It must find no damage."""
+    out = subprocess.check_output([TOP / "vunwind", "report", "--folded", "--no-inline", "-i", "-",
+                                   "--kallsyms", recording.kallsyms],
+                                  input=recording.path.read_bytes()).decode()
+    return Counter({stack: int(n) for stack, n in re.findall(r"(.*) (\d+)\n", out)})
+
+
 def test_each_switched_file_stands_alone(guest):
     """One process is older than the first switch, and another starts after it."""
     result = guest.run(f"""vunwind record --switch-output 0.7 -- sh -c 'chains plain 100 & old=$!
@@ -45,6 +54,9 @@ def test_each_switched_file_stands_alone(guest):
         assert not [s for s in file.samples if s.comm.startswith(":")]
         assert file.script().stderr == ""
     late = files[-2]
+    assert folded(late).total() == len(late.samples)
+    assert {s.split(";")[0] for s in folded(late) if s.endswith(";work;burn")} == {
+        "chains", "chains-fp"}
     for comm in "chains", "chains-fp":
         assert_share([s for s in busy(late) if s.comm == comm], is_plain, 0.95, 10)
         assert f"bin/{comm}\n" in perf(late, "buildid-list")
@@ -89,6 +101,7 @@ def test_a_killed_recorder_leaves_its_last_file_and_the_next_keeps_it(guest):
     recording = guest.fetch("perf.data.old")
     assert_share(busy(recording), is_plain, 0.95, 10)
     assert recording.script().stderr == ""
+    assert folded(recording).total() >= len(recording.samples)
 
 
 def test_a_failed_switch_ends_the_recording_and_not_the_command(guest):
@@ -111,7 +124,7 @@ def test_perf_reads_the_pipe_and_the_command_stays_out_of_it(guest):
     samples = [parse_sample(text) for text in read_pipe(
         stream, "script", "--no-inline", "-F", "comm,pid,tid,time,period,event,ip,sym,dso"
     ).split("\n\n") if text.strip()]
-    assert len(samples) == summary_of(result)["samples"]
+    assert len(samples) == summary_of(result)["samples"] == folded(stream).total()
     assert {s.event for s in samples} == {"cpu-clock", "syscalls:sys_enter_exit_group",
                                           "offcpu-time"}
     assert_share([s for s in samples if s.user and s.user[0].symbol == "burn"], is_plain, 0.99, 50)

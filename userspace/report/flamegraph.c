@@ -341,8 +341,8 @@ static void put_start(const struct graph *g)
 	fprintf(g->out, "</title>\n<style><![CDATA[\n%s]]></style>\n", flamegraph_css);
 	fputs("<pattern id='stripes' width='6' height='6' patternUnits='userSpaceOnUse'", g->out);
 	fputs(" patternTransform='rotate(45)'><rect width='2' height='6'/></pattern>\n", g->out);
-	fputs("<pattern id='mesh' width='5' height='5' patternUnits='userSpaceOnUse'", g->out);
-	fputs(" patternTransform='rotate(45)'><path d='M0 0H5V1H1V5H0z'/></pattern>\n", g->out);
+	fputs("<pattern id='mesh' width='6' height='6' patternUnits='userSpaceOnUse'", g->out);
+	fputs(" patternTransform='rotate(45)'><path d='M0 0H6V1H1V6H0z'/></pattern>\n", g->out);
 	fputs("<rect class='page' width='100%' height='100%'/>\n", g->out);
 }
 
