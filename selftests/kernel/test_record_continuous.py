@@ -146,18 +146,19 @@ def test_bad_input(guest):
 
 
 def test_the_live_line_is_for_terminals(guest):
-    job = "sh -c 'echo first; sleep 0.7; echo second'"
-    runs = [f"TERM=xterm vunwind record {job}", f"TERM=xterm NO_COLOR=1 vunwind record {job}",
-            f"TERM=dumb vunwind record {job}", f"TERM=xterm vunwind record {job} 2>&1 | cat",
+    job = "sh -c 'echo first; sleep 1; echo second'"
+    runs = [f"TERM=xterm vunwind record {job}",
+            "TERM=xterm NO_COLOR=1 env --default-signal vunwind record sh -c 'sleep 1; kill -3 \\$PPID'",
+            f"(TERM=dumb vunwind record -o dumb {job} & TERM=xterm vunwind record {job} 2>&1 | cat; wait)",
             "vunwind record -o - true"]
-    colored, plain, dumb, piped, binary = guest.run(
+    colored, quit_plain, none, binary = guest.run(
         "mount | grep -q devpts || { mkdir -p /dev/pts; mount -t devpts none /dev/pts; }\n"
-        f"""script -qc "stty rows 24 cols 80; {'; echo ==; '.join(runs)}" /dev/null"""
+        f"""script -qc "ulimit -c 0; stty rows 24 cols 80; {'; echo ==; '.join(runs)}" /dev/null"""
     ).out.split("==")
-    for text in colored, plain:
+    for text in colored, quit_plain:
         assert re.search(r"\x1b\[1;23r\x1b\[24H(\x1b\[7m)? recording 0:0\d  \d+ samples", text)
-        # The whole screen scrolls again before the summary is written.
-        assert re.search(r"\x1b\[r\x1b\[24H\x1b\[K\x1b8[^\x1b]*vunwind: \d+ samples[^\x1b]*$", text)
-    assert "\x1b[7m" in colored and not re.search(r"\x1b\[[\d;]*m", plain)
-    assert "second" in dumb and "second" in piped and "\x1b" not in dumb + piped
+        assert re.search(r"\x1b\[r\x1b\[24H\x1b\[K\x1b8[^\x1b]*$", text), "a row stays reserved"
+    assert "\x1b[7m" in colored and not re.search(r"\x1b\[[\d;]*m", quit_plain)
+    assert " samples: " in colored and " samples: " not in quit_plain
+    assert none.count("second") == 2 and "\x1b" not in none
     assert "binary data" in binary

@@ -25,7 +25,7 @@
 #define EMBED(symbol, file)                                                              \
 	asm(".pushsection .rodata\n" #symbol ": .incbin \"userspace/report/" file "\"\n" \
 	    ".byte 0\n.popsection");                                                     \
-	extern const char symbol[] __attribute__((__visibility__("hidden")))
+	extern const char(symbol)[] __attribute__((__visibility__("hidden")))
 
 EMBED(flamegraph_css, "flamegraph.css");
 EMBED(flamegraph_js, "flamegraph.js");

@@ -73,7 +73,6 @@ static void append(ProtobufCBuffer *sink, size_t size, const u8 *data)
 	do {                                                        \
 		Pprof__Profile part_ = PPROF__PROFILE__INIT;        \
 		typeof(*part_.field) item_ = (item);                \
-                                                                    \
 		part_.n_##field = 1;                                \
 		part_.field = &item_;                               \
 		pprof__profile__pack_to_buffer(&part_, &(w)->sink); \
