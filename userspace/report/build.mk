@@ -15,6 +15,9 @@ $(B)/obj/gen/%.o: $(B)/gen/%.c
 	@mkdir -p $(@D)
 	$(CC) $(vu-user-cflags) -c -o $@ $<
 
-vunwind: $(B)/obj/gen/pprof.pb-c.o
+$(B)/obj/userspace/report/flamegraph_assets.o: $(addprefix userspace/report/flamegraph,_assets.S .css .js)
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+vunwind: $(B)/obj/gen/pprof.pb-c.o $(B)/obj/userspace/report/flamegraph_assets.o
 $(B)/obj/userspace/report/pprof.o: $(vu-generated)
-$(B)/obj/userspace/report/flamegraph.o: $(addprefix userspace/report/flamegraph.,css js)

@@ -22,13 +22,8 @@
 
 #define NR_SHADES 4
 
-#define EMBED(symbol, file)                                                              \
-	asm(".pushsection .rodata\n" #symbol ": .incbin \"userspace/report/" file "\"\n" \
-	    ".byte 0\n.popsection");                                                     \
-	extern const char(symbol)[] __attribute__((__visibility__("hidden")))
-
-EMBED(flamegraph_css, "flamegraph.css");
-EMBED(flamegraph_js, "flamegraph.js");
+/* In flamegraph_assets.S */
+extern const char flamegraph_css[], flamegraph_js[];
 
 static const char *const kinds[] = {
 	[VU_FRAME_NATIVE] = "native",
