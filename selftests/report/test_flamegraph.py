@@ -281,6 +281,17 @@ def test_events_are_kept_apart():
     assert stacks_in_graph() == {"cpu-clock;job;f": 2, "page-faults;job;f": 3}
 
 
+def test_both_sides_of_a_comparison_have_one_unit():
+    old, new = Generated(events=["cpu-clock", "offcpu-time"]), Generated()
+    for event in 0, 1:
+        old.sample(*old.named("f"), event=event, period=100)
+    Path("old.data").write_bytes(old.file())
+    new.sample(*new.named("f"), period=300)
+    new.draw("--diff", "old.data")
+    data = json.loads(ElementTree.parse("graph.svg").find(f"{SVG}metadata").text)
+    assert (data["unit"], data["nodes"][0][2], data["nodes"][0][5]) == ("nanoseconds", 300, 200)
+
+
 def test_the_picture_needs_no_script():
     made = Generated()
     for name in AWKWARD:

@@ -392,10 +392,15 @@ static bool load(struct report *report)
 	if (!report->profile || !report->old_input)
 		return report->profile;
 	report->old = vu_profile_load(report->old_input, &report->opts);
-	if (report->old && !report->old->nr_stacks)
+	if (!report->old)
+		return false;
+	/* Either may have chosen weights for itself. */
+	report->profile->weighted |= report->old->weighted;
+	report->old->weighted = report->profile->weighted;
+	if (!report->old->nr_stacks)
 		say("%s has no samples to compare with, or none that the filters keep",
 		    report->old->path);
-	return report->old && report->old->nr_stacks;
+	return report->old->nr_stacks;
 }
 
 int cmd_report(int argc, char **argv)

@@ -76,6 +76,7 @@ void status_show(struct status_line *line, struct vunwind_recorder *rec, u64 sec
 			"%s" SAVE_CURSOR "\033[1;%dr\033[%dH%s%s%s" ERASE_REST RESTORE_CURSOR,
 			line->shown ? "" : MAKE_ROOM, size.ws_row - 1, size.ws_row, color, text,
 			plain);
+	fflush(stderr);
 	*line = (struct status_line){ .shown = true, .row = size.ws_row };
 }
 
@@ -88,5 +89,6 @@ void status_hide(struct status_line *line)
 		fputs("\r" ERASE_REST, stderr);
 	else
 		fprintf(stderr, SAVE_CURSOR "\033[r\033[%dH" ERASE_REST RESTORE_CURSOR, line->row);
+	fflush(stderr);
 	line->shown = false;
 }

@@ -83,15 +83,20 @@ static void put_json_string(const char *text, FILE *out)
 	fputc('"', out);
 }
 
-/* "samples", "ns" or "events" */
+/* Nanoseconds and counts of events add up to no particular unit. */
 static const char *unit_of(const struct vu_profile *profile)
 {
+	bool times = false, counts = false;
+
 	if (!profile->weighted)
 		return "samples";
-	for (u32 i = 0; i < profile->nr_events; i++)
-		if (profile->events[i].samples && !profile->events[i].is_time)
-			return "events";
-	return "ns";
+	for (u32 i = 0; i < profile->nr_events; i++) {
+		times |= profile->events[i].samples && profile->events[i].is_time;
+		counts |= profile->events[i].samples && !profile->events[i].is_time;
+	}
+	if (times)
+		return counts ? "units" : "nanoseconds";
+	return "events";
 }
 
 /* From -NR_SHADES, for a share that has shrunk to nothing, to NR_SHADES for a new one */
@@ -250,8 +255,7 @@ static void put_header(const struct graph *g)
 	fprintf(out, "</text>\n<text id='totals' x='%d' y='44'>", MARGIN);
 	put_totals(g->profile, out);
 	if (g->profile->weighted)
-		fprintf(out, "; widths are %s",
-			strcmp(unit_of(g->profile), "ns") ? "events" : "time");
+		fprintf(out, "; widths are in %s", unit_of(g->profile));
 	if (g->old) {
 		fputs("; against ", out);
 		put_text(g->old->path, 40, out);

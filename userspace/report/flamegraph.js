@@ -134,7 +134,7 @@ function percent(part, whole) {
 }
 
 function amount(value) {
-	if (data.unit !== "ns")
+	if (data.unit !== "nanoseconds")
 		return `${value.toLocaleString("en")} ${value === 1 ? data.unit.slice(0, -1) : data.unit}`;
 	return value < 1e9 ? `${(value / 1e6).toFixed(3)} ms` : `${(value / 1e9).toFixed(3)} s`;
 }
