@@ -22,8 +22,8 @@ def assert_profiles(guest, vunwind, program):
         == f"{VERSION} walked\n"
     assert "busy_leaf" in guest.run(f"{vunwind} report -i /tmp/perf.data").out
     folded = guest.run(f"{vunwind} report -i /tmp/perf.data --folded").out
-    whole = re.findall(r"(?m)^program;_start;.*;main;busy_leaf (\d+)$", folded)
-    assert sum(map(int, whole)) >= 30, folded
+    whole = re.findall(r"(?m)^program;_start;.*;main;busy_leaf(?:;\S+)? (\d+)$", folded)
+    assert sum(map(int, whole)) >= 30, folded[-3000:]
     graph = guest.run(f"{vunwind} report -i /tmp/perf.data --flamegraph /dev/shm/graph.svg >&2\n"
                       "cat /dev/shm/graph.svg").out
     assert "<svg" in graph and "busy_leaf" in graph
