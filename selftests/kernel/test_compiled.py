@@ -83,7 +83,7 @@ GO_MODES = "|".join([
     f"main.out;{nested('c_outer', 'c_burn')}", f"main.back;({relays(3)})",
     f"main.foreign;{nested('c_spawn')}"])
 GO_CHAINS = re.compile("|".join([
-    nested("main.main", "main.repeat"), f"main.main;main.repeat;({GO_MODES})", "main.receive;",
+    nested("main.main", "main.repeat"), f"main.main;main.repeat;({GO_MODES})", "main.(init|receive);",
     "main.grow;((main.descend;){0,500}|(main.descend;){500}main.burn;)", f"c_thread;({relays(2)})"]))
 
 SIGNALS = [r"^runtime.goexit;.*main.signals;.*;runtime.sigtramp;"]
@@ -142,10 +142,11 @@ def test_rust_with_threads_and_panics(guest):
 
 
 def test_cxx_with_coroutines_and_exceptions_in_flight(guest):
+    """The function that starts a coroutine calls its body, which has the same name."""
     assert_program(
         guest, "coroutines", "main|resuming|throwing|filter|producer|failing|thrower|burn",
-        f"{nested('main', 'resuming', 'filter', 'producer', 'burn')}|"
-        "main;throwing;(burn;|failing;((thrower;){1,3}(burn;)?)?)?",
+        f"{nested('main', 'resuming', '(filter;)?filter', '(producer;)?producer', 'burn')}|"
+        "main;throwing;(burn;|(failing;){1,2}((thrower;){1,3}(burn;)?)?)?",
         {"resume": ["main;resuming;advance;filter;advance;producer;burn"],
          "throw": ["throwing;advance;failing(;thrower){3};libstdc.*_Unwind_RaiseException",
                    "failing(;thrower)+;burn", "throwing;advance;libstdc.*_Unwind_RaiseException"]})
