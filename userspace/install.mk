@@ -32,15 +32,9 @@ vu-subheaders = $(notdir $(wildcard userspace/include/vunwind/*.h))
 vu-units = $(notdir $(wildcard userspace/systemd/*))
 vu-docs = $(notdir $(wildcard docs/*.*))
 
-.PHONY: userspace man install install-man uninstall
+.PHONY: userspace install install-man uninstall
 
 userspace: vunwind $(B)/libvunwind.so $(B)/libvunwind.a
-
-man: $(B)/man/vunwind.1
-
-$(B)/man/vunwind.1: userspace/man/generate.py userspace/man/vunwind.rst vunwind $(wildcard docs/*.rst)
-	@rm -rf $(@D)
-	$(PYTHON) $< ./vunwind $(@D)
 
 install: userspace
 	install -D vunwind $(call staged,$(BINDIR)/vunwind)
@@ -69,9 +63,12 @@ install: userspace
 	+@if $(PYTHON) -c 'import docutils' 2>/dev/null; then $(MAKE) install-man; \
 	else echo "The man pages are left out: they need python3-docutils." >&2; fi
 
-install-man: man
-	install -D -m 644 -t $(call staged,$(MANDIR)/man1) $(B)/man/*.1
-	install -D -m 644 -t $(call staged,$(MANDIR)/man3) $(B)/man/*.3
+# Not by way of $(B), where sudo would leave a directory that its owner cannot clean.
+install-man: vunwind
+	pages=$$(mktemp -d) && trap 'rm -r "$$pages"' EXIT && \
+	$(PYTHON) userspace/man/generate.py ./vunwind "$$pages" && \
+	install -D -m 644 -t $(call staged,$(MANDIR)/man1) "$$pages"/*.1 && \
+	install -D -m 644 -t $(call staged,$(MANDIR)/man3) "$$pages"/*.3
 
 # $(call remove,DIRECTORY,NAME...)
 remove = rm -f $(foreach name,$(2),$(call staged,$(1))/$(name))

@@ -60,6 +60,11 @@ def test_destdir_gets_the_prefix_alone_and_uninstall_takes_it_back(make, tmp_pat
     assert not files_under(tmp_path)
 
 
+def test_only_the_man_pages_need_python(make, tmp_path):
+    make("install", f"PREFIX={tmp_path}", "PYTHON=false")
+    assert (tmp_path / "bin/vunwind").exists() and not (tmp_path / "share/man").exists()
+
+
 def test_a_relative_prefix_is_refused(make):
     with pytest.raises(AssertionError, match="PREFIX is 'here': give an absolute path"):
         make("install", "PREFIX=here")

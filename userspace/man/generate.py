@@ -132,8 +132,9 @@ def write_page(path: Path, purpose: str, version: str, body: str, others: list[s
     for table in list(tree.findall(nodes.table)):
         table.parent.replace(table, table_as_list(table))
     merge_options(tree)
-    path.write_bytes(core.publish_from_doctree(tree, writer_name="manpage",
-                                               settings_overrides=SETTINGS))
+    text = core.publish_from_doctree(tree, writer_name="manpage", settings_overrides=SETTINGS)
+    # Names must not be hyphenated, and lines that are full of them justify badly.
+    path.write_bytes(re.sub(rb"(?m)^\.TH .*\n", rb"\g<0>.nh\n.ad l\n", text))
 
 
 def main(command: str, directory: Path) -> None:
