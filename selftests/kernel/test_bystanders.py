@@ -81,7 +81,7 @@ def test_32_bit_programs_are_sampled_and_never_redirected(guest):
 def test_an_unrelated_uprobe_in_the_same_process(guest):
     """One probed instruction is a push, which the kernel emulates; the other is stepped."""
     with probes_in_chains(guest, "p", "respond burn"):
-        samples = guest.record("./chains server 1", "-F 1999").of("chains")
+        samples = guest.record("./chains server 3", "-F 1999").of("chains")
         probed = [s for s in samples if any("uprobe" in f.symbol for f in s.kernel)]
         # The second of two samples in one probe can find both ip and sp changed.
         walked = [s for s in probed if s.verdict != "truncated_moved"]
