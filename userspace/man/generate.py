@@ -87,12 +87,18 @@ def table_as_list(table: nodes.Element) -> nodes.Element:
                 for cell in head.findall(nodes.entry)]
     for row in next(iter(table.findall(nodes.tbody))).findall(nodes.row):
         first, *others = row.findall(nodes.entry)
+        name = " ".join(first.astext().split())
+        # A first column cannot wrap, so a long one goes on in a row of its own.
+        if result.children and result[-1][0].astext().endswith(","):
+            result[-1][0][0].append(nodes.Text(f" {name}"))
+            result[-1][1].extend(child for cell in others for child in cell.children)
+            continue
         definition = nodes.definition()
         for column, cell in enumerate(others, 1):
             if len(others) > 1 and headings and cell.children:
                 cell.children[0].insert(0, nodes.Text(f"{headings[column]}: "))
             definition.extend(cell.children)
-        term = nodes.term("", "", nodes.strong("", " ".join(first.astext().split())))
+        term = nodes.term("", "", nodes.strong("", name))
         result.append(nodes.definition_list_item("", term, definition))
     return result
 
