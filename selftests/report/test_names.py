@@ -153,6 +153,9 @@ def test_debug_files_by_build_id_with_a_part_that_dwz_has_moved(subject, fold):
     place("common", "root/usr/lib/debug/.dwz/job.debug")
     run("objcopy", "-S", subject.path, "root/job")
     assert fold(inlined_call(subject, "/job"), "--symfs", "root").stacks == {INLINED: 1}
+    place("two", "root/usr/lib/debug/.dwz/job.debug")
+    report = fold(inlined_call(subject, "/job"), "--symfs", "root")
+    assert report.stacks == {"job;middle;leaf": 1} and "of another build" in report.err
 
 
 def test_a_changed_build_is_reported_and_never_used(build, subject, fold, tmp_path):
@@ -237,6 +240,13 @@ def test_kernel_names_come_from_the_kernel_that_was_recorded(fold):
     assert kallsyms(MODULE) == ["job;[unknown];second;first;pcm_open [truncated: loop]"]
     place("kallsyms", f"cache/.build-id/cd/{'cd' * 19}/kallsyms")
     assert list(fold(made).stacks) == kallsyms(MODULE)
+
+
+def test_the_usual_address_alone_does_not_identify_the_running_kernel(fold):
+    made, usual = Recording(), 0xFFFFFFFF81000000
+    made.kernel_map("[kernel.kallsyms]_text", usual, 1 << 24, usual)
+    made.sample(KERNEL, usual + 0x100000)
+    assert fold(made).stacks == {f":{PID};[kernel.kallsyms]": 1}
 
 
 def test_a_kernel_and_a_module_with_debug_files(build, fold):

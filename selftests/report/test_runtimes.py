@@ -58,7 +58,7 @@ def test_a_half_written_name_does_not_replace_a_whole_one(with_map):
 
 @pytest.mark.parametrize("line", [
     "start size name", "7f00000a0000 100", "7f00000a0000 -1 x", "7f00000a0000 10g x", "0x 0x x",
-    "ffffffffffffffff 2 wraps", "17f00000a0000000000 100 x", "\0\0\0"])
+    "ffffffffffffffff 2 wraps", "17f00000a0000000000 100 x", "\0\0\0", "1 1 a\r2 1 b"])
 def test_a_bad_line_is_reported_by_file_and_number(with_map, line):
     report = with_map(CLEAN.replace("\n", f"\n\n{line}\n", 1))
     assert report.stacks == NAMED and f"root/tmp/perf-{PID}.map:3: not 'START" in report.err
@@ -67,6 +67,10 @@ def test_a_bad_line_is_reported_by_file_and_number(with_map, line):
 def test_an_address_used_again_gets_its_last_name_and_a_notice(with_map):
     report = with_map("7f00000a0000 1000 dead\n" + CLEAN)
     assert report.stacks == NAMED and "2 addresses of generated code had several names" in report.err
+
+
+def test_an_empty_map_is_reported_like_none(with_map):
+    assert "no names for the generated code" in with_map("").err
 
 
 def test_each_process_has_its_own_map(fold):

@@ -4,6 +4,15 @@
 
 /* Since Linux 6.19: a cookie follows, and the user frames come in a later record. */
 #define CONTEXT_USER_DEFERRED ((u64)-640)
+#define RECENT_BITS 16
+
+/* The point that an address was, in one version of a process or of the kernel */
+struct vu_recent {
+	u64 address;
+	u64 version;
+	u32 is_return;
+	u32 point;
+};
 
 static u32 verdict_by_name(const char *symbol)
 {
@@ -41,7 +50,7 @@ u32 vu_chain_verdict(struct vu_machine *machine, const u64 *words, size_t *nr)
 
 	/* A chain begins with its kernel part, so one that comes later is no such thing. */
 	if (n > 2 && words[n - 2] == PERF_CONTEXT_KERNEL && words[n - 1] < PERF_CONTEXT_MAX &&
-	    !vu_is_logical(words[n - 1])) {
+	    !VUNWIND_IS_LOGICAL(words[n - 1])) {
 		*nr -= 2;
 		return marker_verdict(machine, words[n - 1]);
 	}
@@ -105,6 +114,42 @@ static void place_in_process(struct vu_machine *machine, struct vu_process *proc
 	point->object = object->id;
 }
 
+static u32 find_point(struct vu_machine *machine, struct vu_process *process, u64 context,
+		      struct vu_point point)
+{
+	if (context == PERF_CONTEXT_USER) {
+		place_in_process(machine, process, &point);
+	} else if (context != PERF_CONTEXT_KERNEL) {
+		point.object = plain_object(machine, VU_OBJECT_UNKNOWN, "[guest]");
+	} else if (VUNWIND_IS_LOGICAL(point.address)) {
+		point.label = find_label(machine, point.address);
+		point.object = plain_object(machine, VU_OBJECT_LOGICAL, "[interpreted]");
+	} else {
+		place_in_kernel(machine, &point);
+	}
+	return vu_set_add(&machine->points, &point, sizeof(point));
+}
+
+/* New chains are mostly made of old frames. */
+static u32 recall_point(struct vu_machine *machine, struct vu_process *process, u64 context,
+			struct vu_point point)
+{
+	u64 version = context == PERF_CONTEXT_USER ? process->version : machine->kernel_version;
+	struct vu_recent *recent;
+
+	if (!version || (context != PERF_CONTEXT_USER && context != PERF_CONTEXT_KERNEL))
+		return find_point(machine, process, context, point);
+	if (!machine->recent)
+		machine->recent = vu_zalloc(BIT(RECENT_BITS), sizeof(*machine->recent));
+	recent = &machine->recent[(point.address ^ version << 40) * 0x9e3779b97f4a7c15 >>
+				  (64 - RECENT_BITS)];
+	if (recent->version != version || recent->address != point.address ||
+	    recent->is_return != point.is_return)
+		*recent = (struct vu_recent){ point.address, version, point.is_return,
+					      find_point(machine, process, context, point) };
+	return recent->point;
+}
+
 /**
  * vu_chain_points() - find where the frames of a chain are, as things stand now
  * @machine: the machine
@@ -129,20 +174,11 @@ size_t vu_chain_points(struct vu_machine *machine, struct vu_process *process, c
 			context = words[i];
 			continue;
 		}
-		if (context == PERF_CONTEXT_KERNEL && vu_is_logical(words[i])) {
-			point.label = find_label(machine, words[i]);
-			point.object = plain_object(machine, VU_OBJECT_LOGICAL, "[interpreted]");
+		if (VUNWIND_IS_LOGICAL(words[i]))
 			point.is_return = false;
-		} else {
-			if (context == PERF_CONTEXT_KERNEL)
-				place_in_kernel(machine, &point);
-			else if (context == PERF_CONTEXT_USER)
-				place_in_process(machine, process, &point);
-			else
-				point.object = plain_object(machine, VU_OBJECT_UNKNOWN, "[guest]");
+		else
 			framed = context;
-		}
-		points[count++] = vu_set_add(&machine->points, &point, sizeof(point));
+		points[count++] = recall_point(machine, process, context, point);
 	}
 	if (!count) {
 		struct vu_point point = {};

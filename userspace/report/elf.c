@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The names of the points in one ELF file: a program, a library, a kernel or a module. */
+#include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 #include <unistd.h>
 
@@ -60,12 +61,13 @@ static int give_debug_file(Dwfl_Module *module __maybe_unused, void **data,
 
 static bool has_dwarf(Elf *file)
 {
+	Elf_Scn *section = NULL;
 	GElf_Shdr header;
 	size_t names;
 
 	if (elf_getshdrstrndx(file, &names))
 		return false;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file, section));) {
+	while ((section = elf_nextscn(file, section))) {
 		const char *name = gelf_getshdr(section, &header) ?
 					   elf_strptr(file, names, header.sh_name) :
 					   NULL;
@@ -84,9 +86,10 @@ static void add_segment(struct vu_elf *elf, u64 start, u64 size, u64 address)
 /* The kernel puts a module's first section of code at its start.  The rest varies. */
 static void place_module(struct vu_elf *elf, Elf *file, const struct vu_object *object)
 {
+	Elf_Scn *section = NULL;
 	GElf_Shdr header;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file, section));) {
+	while ((section = elf_nextscn(file, section))) {
 		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR)) {
 			add_segment(elf, object->base, header.sh_size, header.sh_addr);
 			return;
@@ -171,14 +174,22 @@ static void read_dwarf(struct vu_elf *elf, struct vu_machine *machine,
 		       const struct vu_object *object)
 {
 	Dwarf *dwarf = dwfl_module_getdwarf(elf->module, &elf->dwarf_bias);
+	const char *path;
+	const void *id;
 
 	if (!dwarf)
 		return;
 	elf->supplement_fd = vu_open_supplement(machine, object, dwarf);
 	if (elf->supplement_fd >= 0)
 		elf->supplement = dwarf_begin(elf->supplement_fd, DWARF_C_READ);
-	if (elf->supplement)
+	if (elf->supplement) {
 		dwarf_setalt(dwarf, elf->supplement);
+	} else if (dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &id) > 0) {
+		/* libdw would take whatever is at that path. */
+		vu_notice("no source lines for %s: %s is missing, or of another build",
+			  object->path, path);
+		return;
+	}
 	elf->dwarf = vu_dwarf_open(dwarf);
 }
 

@@ -48,7 +48,6 @@ struct change {
  * @timed: it has the samples' clock
  * @broken: no more of it can be read
  * @final: all files have been read to their ends
- * @found: there is any file
  * @doubtful: how many addresses were looked up in @reused
  * @arena: holds the labels
  */
@@ -60,7 +59,7 @@ struct vu_jit {
 	size_t applied;
 	u64 offset;
 	u64 read_at;
-	bool timed, broken, final, found;
+	bool timed, broken, final;
 	size_t doubtful;
 	struct vu_arena *arena;
 };
@@ -103,7 +102,8 @@ static bool add_map_line(struct vu_jit *jit, struct vu_ranges *names, char *line
 		line[--len] = '\0';
 	if (rest >= line + len)
 		return true;
-	if (!take_hex(&rest, &range.start) || !take_hex(&rest, &size) ||
+	/* A lone CR would make one name of all the lines after it. */
+	if (strchr(rest, '\r') || !take_hex(&rest, &range.start) || !take_hex(&rest, &size) ||
 	    __builtin_add_overflow(range.start, size, &range.end))
 		return false;
 	/* A name that may be half written is better than none, but not than a whole one. */
@@ -134,7 +134,6 @@ static void read_map(struct vu_jit *jit, struct vu_ranges *names, int fd, const 
 		vu_notice("%s: %zu more lines are left out", path, bad - MAX_COMPLAINTS);
 	if (ferror(file))
 		vu_notice("cannot read %s: %m", path);
-	jit->found = true;
 	free(line);
 	fclose(file);
 }
@@ -246,7 +245,6 @@ static void read_dump(struct vu_machine *machine, struct vu_process *process)
 
 	if (fd < 0)
 		return;
-	jit->found = true;
 	while (!fault && !fstat(fd, &st) && jit->offset < (u64)st.st_size) {
 		char bytes[MAX_NAME];
 		ssize_t len = pread(fd, bytes, sizeof(bytes), jit->offset);
@@ -343,7 +341,7 @@ void vu_jit_explain(const struct vu_process *process)
 {
 	const struct vu_jit *jit = process->jit;
 
-	if (jit && jit->final && !jit->found)
+	if (jit && jit->final && !jit->names.tree)
 		vu_notice("no names for the generated code of process %d: %s", process->pid,
 			  "have its runtime write a perf map or a jitdump, or give --perf-map");
 	else if (jit && jit->doubtful)

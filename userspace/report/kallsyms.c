@@ -8,6 +8,7 @@
 #include "symbols.h"
 
 #define MODULE_NAME_SIZE 64
+#define USUAL_TEXT 0xffffffff81000000
 /* Nothing says where the last symbol ends. */
 #define LAST_SYMBOL_SIZE 4096
 
@@ -132,13 +133,24 @@ static bool is_running(const struct vu_kallsyms *k, const char *name, const stru
 	return false;
 }
 
+/* For a recording that has no build id.  Without a release, only KASLR tells kernels apart. */
+static bool is_same_boot(const struct vu_kallsyms *k, const struct vu_object *kernel,
+			 const char *release)
+{
+	struct utsname host;
+
+	if (!k->running.start || k->running.start != kernel->base)
+		return false;
+	return release ? !uname(&host) && !strcmp(release, host.release) :
+			 kernel->base != USUAL_TEXT;
+}
+
 static struct vu_kallsyms *load(struct vu_machine *machine)
 {
-	const char *path = machine->opts->kallsyms, *release = machine->recording->release;
+	const char *path = machine->opts->kallsyms;
 	struct vu_kallsyms *k = vu_zalloc(1, sizeof(*k));
 	const struct vu_object *kernel = machine->kernel;
 	struct vu_build_id id;
-	struct utsname host;
 	int fd = -1;
 
 	if (path) {
@@ -150,8 +162,7 @@ static struct vu_kallsyms *load(struct vu_machine *machine)
 		if (vu_recorded_build(machine, kernel, &id))
 			k->live = is_running(k, VU_KERNEL_NAME, &id);
 		else
-			k->live = k->running.start && k->running.start == kernel->base &&
-				  !uname(&host) && (!release || !strcmp(release, host.release));
+			k->live = is_same_boot(k, kernel, machine->recording->release);
 		path = k->live ? "/proc/kallsyms" : "kallsyms in perf's cache";
 		fd = k->live ? open(path, O_RDONLY | O_CLOEXEC) : vu_open_cached(&id, "kallsyms");
 	}

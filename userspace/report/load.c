@@ -173,7 +173,7 @@ static void count_sample(struct loader *l, const struct queued *sample)
 	if (!is_in_time(l, sample->time))
 		return;
 	if (sample->in_user && process->before_exec)
-		vu_process_entered_user(process);
+		vu_process_entered_user(&l->machine, process);
 	if (process->jitdump)
 		vu_jit_advance(&l->machine, process, sample->time);
 

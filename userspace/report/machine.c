@@ -64,9 +64,10 @@ static struct vu_ranges *own_ranges(struct vu_process *process)
 }
 
 /* Until now, a sample inside execve() could still have the old program's registers. */
-void vu_process_entered_user(struct vu_process *process)
+void vu_process_entered_user(struct vu_machine *machine, struct vu_process *process)
 {
 	put_space(&process->before_exec);
+	process->version = ++machine->versions;
 }
 
 const struct vu_range *vu_process_find(const struct vu_process *process, u64 address)
@@ -129,7 +130,7 @@ static void map_kernel(struct vu_machine *machine, struct vu_object object, stru
 		machine->kernel = known;
 	range.what = known;
 	vu_ranges_add(&machine->kernel_ranges, range, NULL, NULL);
-	machine->kernel_version++;
+	machine->kernel_version = ++machine->versions;
 }
 
 static enum vu_object_type user_type(const char *path)
@@ -239,7 +240,7 @@ static void apply_ksymbol(struct vu_machine *machine, struct vu_record *record)
 	vu_take_u16(c);
 	flags = vu_take_u16(c);
 	label.name = keep(machine, vu_take_string(c));
-	if (vu_is_logical(range.start)) {
+	if (VUNWIND_IS_LOGICAL(range.start)) {
 		label.function = keep(machine, vu_take_string(c));
 		label.file = keep(machine, vu_take_string(c));
 	}
@@ -250,7 +251,7 @@ static void apply_ksymbol(struct vu_machine *machine, struct vu_record *record)
 	if (!(flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
 		range.what = vu_arena_copy(&machine->arena, &label, sizeof(label));
 	vu_ranges_add(&machine->labels, range, NULL, NULL);
-	machine->kernel_version++;
+	machine->kernel_version = ++machine->versions;
 }
 
 static void (*const appliers[])(struct vu_machine *machine, struct vu_record *record) = {
@@ -288,6 +289,7 @@ void vu_machine_free(struct vu_machine *machine)
 	vu_ranges_free(&machine->kernel_ranges);
 	vu_ranges_free(&machine->labels);
 	vu_set_free(&machine->points);
+	free(machine->recent);
 	vu_kallsyms_free(machine->kallsyms);
 	vu_arena_free(machine->arena);
 }

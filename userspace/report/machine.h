@@ -106,9 +106,10 @@ struct vu_task {
  * @kernel: the kernel's image, or NULL
  * @kernel_ranges: that and the modules
  * @labels: ranges of struct vu_label, from PERF_RECORD_KSYMBOL
- * @kernel_version: changes with either
+ * @kernel_version: changes with either, and no process has it
  * @versions: the last version given out
  * @points: the distinct struct vu_point
+ * @recent: a cache of those, by address
  * @kallsyms: the kernel's symbols, once they have been looked for
  * @arena: holds objects, processes and strings
  */
@@ -126,6 +127,7 @@ struct vu_machine {
 	u64 kernel_version;
 	u64 versions;
 	struct vu_set points;
+	struct vu_recent *recent;
 	struct vu_kallsyms *kallsyms;
 	struct vu_arena *arena;
 };
@@ -135,7 +137,7 @@ bool vu_changes_machine(u32 type);
 void vu_machine_apply(struct vu_machine *machine, struct vu_record *record);
 const char *vu_machine_comm(struct vu_machine *machine, s32 tid);
 struct vu_process *vu_machine_process(struct vu_machine *machine, s32 pid);
-void vu_process_entered_user(struct vu_process *process);
+void vu_process_entered_user(struct vu_machine *machine, struct vu_process *process);
 struct vu_object *vu_machine_object(struct vu_machine *machine, struct vu_object object, u64 tag);
 const struct vu_range *vu_process_find(const struct vu_process *process, u64 address);
 void vu_machine_free(struct vu_machine *machine);

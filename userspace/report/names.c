@@ -2,8 +2,6 @@
 /* Name the points, one object at a time, so that only one file is open at once. */
 #include "symbols.h"
 
-#define LOGICAL_LINE_MASK 0xffffff
-
 /**
  * struct namer - the naming of a profile
  * @machine: has the points
@@ -40,10 +38,10 @@ static const char *shown_name(const struct namer *n, const struct vu_profile_map
 	const char *text;
 	char *made;
 
+	if (!*name && mapping->name[0] == '[')
+		return mapping->name;
 	if (*name)
 		made = n->machine->opts->no_demangle ? NULL : demangle(name);
-	else if (mapping->name[0] == '[')
-		return mapping->name;
 	else
 		made = vu_format("[%s]", mapping->name);
 	text = made ? vu_text(made) : name;
@@ -94,7 +92,7 @@ static void look_up(struct namer *n, const struct vu_point *point)
 		*frame = (struct vu_frame){ label->name, label->file, 0 };
 	if (object->type == VU_OBJECT_LOGICAL) {
 		frame->name = frame->name ?: "[unknown]";
-		frame->line = address & LOGICAL_LINE_MASK;
+		frame->line = VUNWIND_LOGICAL_LINE(address);
 	}
 }
 
@@ -186,7 +184,7 @@ static void end_object(struct namer *n)
 		vu_jit_explain(n->object->process);
 	if (is_in_kernel(n->object) && !mapping->has_symbols && !n->machine->opts->no_names)
 		vu_notice("no names for %s: %s; %s", mapping->path,
-			  "another build is running, or its addresses are hidden from this user",
+			  "it is not known to be the running one, or its addresses are hidden",
 			  "give --kallsyms a copy of /proc/kallsyms from the recording's boot");
 }
 

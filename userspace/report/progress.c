@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A bar on the standard error, if that is a terminal and the work takes long. */
-#include <inttypes.h>
 #include <stdarg.h>
 #include <time.h>
 #include <unistd.h>
@@ -29,21 +28,15 @@ static bool is_due(void)
 	return true;
 }
 
-/* If @total is 0, it is not known and @done is in bytes. */
 void vu_progress(const char *what, u64 done, u64 total)
 {
+	double share = done < total ? (double)done / total : 1;
 	char bar[WIDTH + 1] = "";
 
 	if (!is_due())
 		return;
-	if (total) {
-		double share = done < total ? (double)done / total : 1;
-
-		memset(bar, '#', share * WIDTH);
-		shown = fprintf(stderr, "\r%-8s [%-*s] %3.0f%%", what, WIDTH, bar, 100 * share);
-	} else {
-		shown = fprintf(stderr, "\r%-8s %" PRIu64 " MiB", what, done >> 20);
-	}
+	memset(bar, '#', share * WIDTH);
+	shown = fprintf(stderr, "\r%-8s [%-*s] %3.0f%%", what, WIDTH, bar, 100 * share);
 	fflush(stderr);
 }
 

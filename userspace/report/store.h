@@ -31,6 +31,11 @@ void *vu_arena_copy(struct vu_arena **arena, const void *data, size_t size);
 char *vu_arena_string(struct vu_arena **arena, const char *text, size_t len);
 void vu_arena_free(struct vu_arena *arena);
 
+struct vu_key {
+	const void *data;
+	size_t size;
+};
+
 /**
  * struct vu_set - gives each distinct string of bytes a number, from 0 up.  Zero it first.
  * @keys: by number
@@ -40,10 +45,7 @@ void vu_arena_free(struct vu_arena *arena);
  * @arena: holds the bytes, aligned to 8
  */
 struct vu_set {
-	struct vu_key {
-		const void *data;
-		size_t size;
-	} * keys;
+	struct vu_key *keys;
 	u32 nr;
 	u64 *slots;
 	size_t mask;

@@ -68,11 +68,10 @@ static const u32 *rows_of(struct table *t, u32 id)
 		struct row_key key = { t->profile->functions[line->function].name,
 				       t->profile->mappings[location->mapping].name,
 				       t->lines ? line->file : NULL, t->lines ? line->line : 0 };
-		u32 nr = t->row_ids.nr;
+		u32 row = vu_set_add(&t->row_ids, &key, sizeof(key));
 
-		t->location_rows[id][i] = vu_set_add(&t->row_ids, &key, sizeof(key));
-		if (t->row_ids.nr > nr)
-			vu_append(t->rows, nr)->id = t->location_rows[id][i];
+		t->location_rows[id][i] = row;
+		t->rows[row].id = row;
 	}
 	return t->location_rows[id];
 }
@@ -185,7 +184,11 @@ static void put_table(struct table t, u32 event, u32 top, const char *heading, F
 {
 	const struct vu_profile *profile = t.profile;
 	double whole = profile->events[event].weight ?: 1;
+	size_t most_rows = 0;
 
+	for (u32 i = 0; i < profile->nr_locations; i++)
+		most_rows += profile->locations[i].nr_lines;
+	t.rows = vu_zalloc(most_rows, sizeof(*t.rows));
 	t.location_rows = vu_zalloc(profile->nr_locations, sizeof(*t.location_rows));
 	for (u32 i = 0; i < profile->nr_stacks; i++) {
 		const struct vu_profile_stack *stack = &profile->stacks[i];

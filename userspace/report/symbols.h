@@ -4,14 +4,10 @@
 #define VU_REPORT_SYMBOLS_H
 
 #include <elfutils/libdw.h>
+#include <vunwind/logical.h>
 #include <vunwind/uapi.h>
 
 #include "machine.h"
-
-static inline bool vu_is_logical(u64 word)
-{
-	return word >> 56 == 0xfe;
-}
 
 /* A text file that has been through an editor may start with a byte order mark. */
 static inline char *vu_skip_bom(char *line)
@@ -20,15 +16,17 @@ static inline char *vu_skip_bom(char *line)
 }
 
 /* spans.c: intervals that may overlap.  Add all, sort once, and then look. */
+struct vu_span {
+	u64 start;
+	u64 end;
+	u64 reach; /* the highest end of this and those before it */
+	const void *what;
+	u32 rank;
+	u32 order;
+};
+
 struct vu_spans {
-	struct vu_span {
-		u64 start;
-		u64 end;
-		u64 reach; /* the highest end of this and those before it */
-		const void *what;
-		u32 rank;
-		u32 order;
-	} * spans;
+	struct vu_span *spans;
 	u32 nr;
 };
 

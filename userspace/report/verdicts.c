@@ -155,7 +155,7 @@ static void put_place(const struct place *place, u64 whole, FILE *out)
 void vu_write_verdicts(const struct vu_profile *profile, FILE *out)
 {
 	u64 whole = 0, complete = 0, guessed = 0;
-	struct place *places = NULL;
+	struct place *places = vu_zalloc(profile->nr_stacks, sizeof(*places));
 	struct vu_set ids = {};
 	char title[128];
 
@@ -175,7 +175,7 @@ void vu_write_verdicts(const struct vu_profile *profile, FILE *out)
 			place = (struct place){ mapping->path, stack->verdict, mapping->kind, 0 };
 		id = vu_set_add(&ids, &place, sizeof(place));
 		if (id == nr)
-			*vu_append(places, nr) = place;
+			places[id] = place;
 		places[id].samples += stack->samples;
 	}
 
