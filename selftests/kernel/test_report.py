@@ -48,7 +48,9 @@ def test_waits_weigh_what_perf_script_says(guest):
     expected, weights = Counter(), Counter()
     for sample in recording.samples:
         expected[sample.event] += sample.period
-    stacks = fold(recording).stacks
+    report = fold(recording)
+    stacks = report.stacks
+    assert "--kallsyms" not in report.err, "each module is to have names"
     for stack, weight in stacks.items():
         weights[stack.split(";")[0]] += weight
     assert weights == expected and len(weights) == 2

@@ -232,12 +232,13 @@ def test_kernel_names_come_from_the_kernel_that_was_recorded(fold):
         Path("kallsyms").write_text(
             "ffffffff81000000 T _text\nffffffff81000100 t __alias\nffffffff81000100 T first\n"
             f"ffffffff81000200 T second\n{module:x} t pcm_open\t[snd_pcm]\n"
+            f"{MODULE - 0x9000:x} T pcm_freed_init\t[snd_pcm]\n"
             f"{MODULE + 0x1000:x} t vunwind_guessed\t[vunwind]\n"
             f"{MODULE + 0x1010:x} t vunwind_truncated_loop\t[vunwind]\n")
         return list(fold(made, "--kallsyms", "kallsyms").stacks)
 
     assert kallsyms(MODULE - 16) == ["job;[unknown];second;first;[snd-pcm.ko.xz] [truncated: loop]"]
-    assert kallsyms(MODULE) == ["job;[unknown];second;first;pcm_open [truncated: loop]"]
+    assert kallsyms(MODULE + 16) == kallsyms(MODULE) == ["job;[unknown];second;first;pcm_open [truncated: loop]"]
     place("kallsyms", f"cache/.build-id/cd/{'cd' * 19}/kallsyms")
     assert list(fold(made).stacks) == kallsyms(MODULE)
 

@@ -8,6 +8,7 @@
 #include "symbols.h"
 
 #define MODULE_NAME_SIZE 64
+#define MODULE_PAGE 4096
 #define USUAL_TEXT 0xffffffff81000000
 /* Nothing says where the last symbol ends. */
 #define LAST_SYMBOL_SIZE 4096
@@ -184,6 +185,18 @@ static size_t module_name(const struct vu_object *module, char name[MODULE_NAME_
 	return len;
 }
 
+/*
+ * A module has an empty page before it, and a symbol in its first.  Lower symbols
+ * mean nothing: ftrace goes on listing those of init code that has been freed.
+ */
+static bool starts_at(const struct vu_spans *symbols, u64 base)
+{
+	for (u32 i = 0; i < symbols->nr; i++)
+		if (symbols->spans[i].start >= base - MODULE_PAGE)
+			return symbols->spans[i].start - base < MODULE_PAGE;
+	return false;
+}
+
 /* A module may have been loaded again since: elsewhere, or from another build. */
 static bool match_module(struct vu_machine *machine, const struct vu_object *module,
 			 const char *name, struct part *part)
@@ -193,7 +206,7 @@ static bool match_module(struct vu_machine *machine, const struct vu_object *mod
 	const struct vu_module *loaded;
 	struct vu_build_id id;
 
-	part->base = part->symbols.nr ? part->symbols.spans[0].start : 0;
+	part->base = starts_at(&part->symbols, module->base) ? module->base : 0;
 	vu_buf_for_each(loaded, &k->running.modules)
 		if (k->live && !strcmp(loaded->name, name))
 			part->base = loaded->start;
