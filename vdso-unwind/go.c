@@ -352,15 +352,14 @@ static int leave_c(struct vu_walk *w, const struct frame *f)
  */
 static int leave_callback(struct vu_walk *w, const struct frame *f)
 {
-	u64 g = reg(w, VU_R14), sp;
+	/* Until a wrapper has set %r14, that is C's.  After systemstack(), it is g0. */
+	u64 m = thread_of(w, reg(w, VU_R14)) ?: thread_of(w, reg(w, VU_RSI));
+	u64 g = current_goroutine(w, m), sp;
 
-	/* Until a wrapper has set %r14, that is C's. */
-	if (!on_stack_of(w, g, w->regs.r[VU_RSP]))
-		g = reg(w, VU_RSI);
 	if (!on_stack_of(w, g, w->regs.r[VU_RSP]))
 		return VUNWIND_TRUNCATED_LOST_REGISTER;
 
-	for (sp = peek(w, peek(w, thread_of(w, g) + M_G0) + G_SCHED); sp <= w->go_passed;) {
+	for (sp = peek(w, peek(w, m + M_G0) + G_SCHED); sp <= w->go_passed;) {
 		u64 outer = peek(w, sp);
 
 		if (outer <= sp || !vu_spend(w))

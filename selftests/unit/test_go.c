@@ -14,7 +14,7 @@
 #define GOROUTINE_LOW 200
 #define GOROUTINE_TOP 300
 
-enum { GOEXIT, PLAIN, SYSTEMSTACK, ASMCGOCALL, PREEMPT, NR_FUNCS };
+enum { GOEXIT, PLAIN, SYSTEMSTACK, ASMCGOCALL, CGOCALLBACK, PREEMPT, NR_FUNCS };
 
 /* mov 0x38(%rdx), %rsp; call *%rdi; mov 0x38(%rax), %rsp; ret */
 #define SYSTEMSTACK_CODE "\x48\x8b\x62\x38\xff\xd7\x48\x8b\x60\x38\xc3"
@@ -82,9 +82,11 @@ static void set_up(bool is_new)
 	add_func(PLAIN, "main.main", 0, is_new);
 	add_func(SYSTEMSTACK, "runtime.systemstack", VU_GO_ASM | VU_GO_SP_WRITE, is_new);
 	add_func(ASMCGOCALL, "runtime.asmcgocall", VU_GO_ASM | VU_GO_SP_WRITE, is_new);
+	add_func(CGOCALLBACK, "runtime.cgocallback", VU_GO_ASM | VU_GO_SP_WRITE, is_new);
 	add_func(PREEMPT, "runtime.asyncPreempt", VU_GO_ASM, is_new);
 	fake_poke(FN(GOEXIT), B("\x90"));
 	fake_poke(FN(SYSTEMSTACK), B(SYSTEMSTACK_CODE));
+	fake_poke(FN(CGOCALLBACK), B(SYSTEMSTACK_CODE));
 	fake_poke(FN(ASMCGOCALL), B(ASMCGOCALL_CODE));
 
 	/* The goroutine is in a call from PLAIN. */
@@ -153,6 +155,20 @@ TEST(go_is_found_above_c_though_its_stack_has_moved)
 	data->g.high += 8000;
 	assert_chain(fake_walk(FN(NR_FUNCS)), VUNWIND_COMPLETE, FN(NR_FUNCS), ASMCGOCALL_RETURN,
 		     IN_PLAIN, ROOT);
+}
+
+TEST_EACH(go_callback_leads_to_c_whichever_g_is_in_the_register, 2)
+{
+	const u64 in_callback = FN(CGOCALLBACK) + 6, in_c = FN(NR_FUNCS) + 8;
+
+	set_up(true);
+	fake_fde(FN(NR_FUNCS), B(ROOT_PROGRAM));
+	fake.regs[VU_R14] = _i ? AT(g) : AT(g0);
+	fake.regs[VU_RSP] = WORD(240);
+	fake.stack[240] = in_callback;
+	data->g0.sp = WORD(50);
+	fake.stack[50] = in_c;
+	assert_chain(fake_walk(FN(PLAIN)), VUNWIND_COMPLETE, FN(PLAIN), in_callback, in_c);
 }
 
 /* The host aborts at a load that is not allowed. */
