@@ -124,7 +124,9 @@ int vu_gdb_step(struct vu_walk *w, const struct vu_runtime *rt)
 	if (first && is_listed(w, entry, first))
 		err = try_entry(w, entry, pc);
 	entry = first;
-	for (int i = 0; err == VU_NOT_MINE && vu_can_read(w, entry, sizeof(struct entry)); i++) {
+	for (int i = 0; entry && err == VU_NOT_MINE; i++) {
+		if (!vu_can_read(w, entry, sizeof(struct entry)))
+			break;
 		if (i == MAX_ENTRIES || !vu_spend(w))
 			return VUNWIND_TRUNCATED_STEPS;
 		err = try_entry(w, entry, pc);
