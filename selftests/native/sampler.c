@@ -67,11 +67,14 @@ static void sample(void)
 		s->repeated[which] /= repeats;
 	}
 	s->frames = nr[VUNWIND];
-	s->agreed = true;
+	s->agreed = nr[GLIBC] == s->frames && nr[LIBUNWIND] >= s->frames;
 	for (int which = LIBUNWIND; which < PEERS; which++)
-		s->agreed &= nr[which] == s->frames &&
-			     !memcmp(frames[which], frames[VUNWIND], s->frames * sizeof(void *));
-	nr_samples++;
+		s->agreed &= !memcmp(frames[which], frames[VUNWIND], s->frames * sizeof(void *));
+	/* libunwind guesses its way on from code without CFI, which is no fair race. */
+	if (!s->agreed || nr[LIBUNWIND] == s->frames)
+		nr_samples++;
+	else
+		*s = (struct sample){ 0 };
 	busy = false;
 }
 
