@@ -5,6 +5,21 @@
 /* A range that crosses more mappings than this is refused. */
 #define MAX_SPANNED_REGIONS 16
 
+static noinline const struct vu_region *ask_host(struct vu_walk *w, u64 addr)
+{
+	struct vu_region *r;
+
+	/* Guesses try many words that are no addresses, and asking the host is slow. */
+	if (addr < VU_PAGE_SIZE)
+		return NULL;
+
+	r = &w->recent[w->nr_asked++ % ARRAY_SIZE(w->recent)];
+	if (vu_host_find(w, addr, r))
+		return r;
+	r->end = 0;
+	return NULL;
+}
+
 /**
  * vu_region_of() - find the mapping that holds an address
  * @w: the walk
@@ -14,20 +29,10 @@
  */
 const struct vu_region *vu_region_of(struct vu_walk *w, u64 addr)
 {
-	struct vu_region *r;
-
-	for (r = w->recent; r < w->recent + ARRAY_SIZE(w->recent); r++)
-		if (addr < r->end && addr >= r->start)
-			return r;
-	/* Guesses try many words that are no addresses, and asking the host is slow. */
-	if (addr < VU_PAGE_SIZE)
-		return NULL;
-
-	r = &w->recent[w->next_recent++ % ARRAY_SIZE(w->recent)];
-	if (vu_host_find(w, addr, r))
-		return r;
-	r->end = 0;
-	return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(w->recent) && i < w->nr_asked; i++)
+		if (addr < w->recent[i].end && addr >= w->recent[i].start)
+			return &w->recent[i];
+	return ask_host(w, addr);
 }
 
 /**

@@ -10,6 +10,10 @@
  * The table starts small and grows, so that a short-lived process touches one
  * page of it.  Interrupted instructions have a table of their own: there are
  * far more of them than return addresses, which they would push out.
+ *
+ * At its full size, a library's table no longer fits in the CPU's first-level
+ * cache.  It then has hints beside it: for each 32 bytes of code, the size of
+ * the last frame that was seen there.  A wrong hint costs nothing but time.
  */
 #ifndef VU_CACHE_H
 #define VU_CACHE_H
@@ -27,6 +31,8 @@
 #endif
 #define VU_CACHE_OVERFLOW_SHIFT (64 - VU_CACHE_MAX_BITS - 4)
 #define VU_CACHE_PROBES 16
+#define VU_HINT_SHIFT 5
+#define VU_HINTS (VU_HOST_IS_SELF ? BIT(24 - VU_HINT_SHIFT) : 0)
 #define VU_CACHE_LEAF_BITS 9
 #define VU_CACHE_ROW_BITS 5
 #define VU_CACHE_MEMO_BITS 6
@@ -176,6 +182,7 @@ struct vu_state {
  * @states: one for each of the runtimes
  * @thread_states: by thread pointer, where an interpreter may have that thread's state
  * @lines: the lines of interpreted instructions; see vu_cpython_line()
+ * @hints: the low bits of turned rules, by the low 24 bits of the address
  */
 struct vu_cache {
 	u32 grown;
@@ -195,7 +202,11 @@ struct vu_cache {
 #ifdef VU_HOST_SELF
 	struct vu_runtimes runtimes;
 #endif
+	u16 hints[VU_HINTS];
 };
+
+#define VU_HINTS_OFFSET \
+	(__builtin_offsetof(struct vu_cache, hints) - __builtin_offsetof(struct vu_cache, returns))
 
 #ifndef VU_HOST_SELF
 _Static_assert(sizeof(struct vu_cache) <= VU_CACHE_SIZE, "the cache fits its mapping");
@@ -228,6 +239,11 @@ static inline struct vu_cache_view vu_cache_view(const struct vu_walk *w, u64 ta
 				       vu_salt(w, VU_SALT_RETURNS) + (mask << (VU_KEY_BITS - 6)) +
 					       tag,
 				       mask };
+}
+
+static inline bool vu_has_hints(struct vu_cache_view view)
+{
+	return VU_HOST_IS_SELF && view.mask == VU_CACHE_MASK(VU_CACHE_MAX_BITS);
 }
 
 static __always_inline bool vu_entry_get(const struct vu_cache_entry *e, u64 salted, u64 *turned)

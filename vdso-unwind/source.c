@@ -4,8 +4,7 @@
 #include "idiom.h"
 #include "runtime.h"
 
-/* Where the kernel's struct ucontext has its registers, and their order */
-#define UCONTEXT_REGS 40
+/* The order of the registers in the kernel's struct ucontext */
 static const u8 ucontext_order[VU_NR_REGS] = { VU_R8,  VU_R9,  VU_R10, VU_R11, VU_R12, VU_R13,
 					       VU_R14, VU_R15, VU_RDI, VU_RSI, VU_RBP, VU_RBX,
 					       VU_RDX, VU_RAX, VU_RCX, VU_RSP, VU_RIP };
@@ -15,28 +14,23 @@ static void signal_row(struct vu_row *row)
 {
 	*row = (struct vu_row){ .cfa_reg = VU_RSP, .signal = true };
 	for (int i = 0; i < VU_NR_REGS; i++)
-		vu_row_set(row, ucontext_order[i], VU_AT_CFA, UCONTEXT_REGS + 8 * i);
+		vu_row_set(row, ucontext_order[i], VU_AT_CFA, VU_UCONTEXT_REGS + 8 * i);
 }
 
 /**
  * vu_leave_signal() - step a frame whose rule is VU_RULE_SIGNAL
  * @w: the walk; w->regs need not be that frame's, as every register is replaced
- * @sp: the frame's stack pointer
- *
- * Return: false, with w->regs as they were, unless all can be read.
+ * @sp: the frame's stack pointer, above which VU_SIGNAL_FRAME_SIZE bytes may be read
  */
-bool vu_leave_signal(struct vu_walk *w, u64 sp)
+void vu_leave_signal(struct vu_walk *w, u64 sp)
 {
-	u64 at = sp + UCONTEXT_REGS;
+	u64 at = sp + VU_UCONTEXT_REGS;
 
-	if (!vu_can_read(w, at, sizeof(w->regs.r)))
-		return false;
 #pragma GCC unroll 17
 	for (int i = 0; i < VU_NR_REGS; i++)
 		w->regs.r[ucontext_order[i]] = vu_load(at + 8 * i, 8);
 	w->regs.known = VU_ALL_REGS;
 	w->regs.interrupted = true;
-	return true;
 }
 
 /**

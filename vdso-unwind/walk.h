@@ -66,7 +66,7 @@ struct vu_object {
  * @refused: a read was refused because it might have had side effects
  * @guessed: a heuristic has been used
  * @listed: the loader's list has been looked at
- * @next_recent: the member of @recent to replace next
+ * @nr_asked: how many regions have been put in @recent, in turn
  * @vouched: the last instruction pointer that a runtime stepped to
  * @go_passed: the stack pointer of the last frame in which Go called C, or 0
  * @traced_start: the start of the code that the analysis of this frame has followed
@@ -89,7 +89,7 @@ struct vu_walk {
 	bool refused;
 	bool guessed;
 	bool listed;
-	u8 next_recent;
+	u8 nr_asked;
 	u64 vouched;
 	u64 go_passed;
 	u64 traced_start;

@@ -69,4 +69,19 @@ function based_on_rbx
 	ret
 	.cfi_endproc
 
+/* Two calls that share a hint, with frames of different sizes */
+	.p2align 5
+function two_sizes
+	.cfi_startproc
+	push	%rdi
+	.cfi_adjust_cfa_offset 8
+	call	*%rdi
+	sub	$16, %rsp
+	.cfi_adjust_cfa_offset 16
+	call	*16(%rsp)
+	add	$24, %rsp
+	.cfi_adjust_cfa_offset -24
+	ret
+	.cfi_endproc
+
 	.section .note.GNU-stack, "", @progbits

@@ -33,7 +33,7 @@ const char *beside_tests(const char *name);
 
 /* See frames.S. */
 typedef void odd_frame(void (*f)(void), uint64_t value);
-odd_frame without_cfi, wild_rbp, wild_rbx, wild_return, wild_size, based_on_rbx;
+odd_frame without_cfi, wild_rbp, wild_rbx, wild_return, wild_size, based_on_rbx, two_sizes;
 extern const char without_cfi_end[];
 
 #endif /* TEST_H */

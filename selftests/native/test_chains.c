@@ -22,6 +22,13 @@ static void *walk_many_paths(void *seed)
 	return NULL;
 }
 
+TEST(a_wrong_hint_changes_no_chain)
+{
+	walk_many_paths(NULL);
+	for (int i = 0; i < 4; i++)
+		two_sizes(walk_and_compare, 0);
+}
+
 TEST(chains_are_glibcs_while_the_cache_grows)
 {
 	walk_many_paths(NULL);
