@@ -269,9 +269,14 @@ int vu_map_next_part(struct vu_arena *a)
 	err = a->file ? 0 : create_file(a);
 	if (err)
 		return err;
-	if (!a->nr_parts)
-		a->base = choose_base(a);
-	err = call_mmap_as_owner(a, part, MAP_FIXED_NOREPLACE);
+	/* A retired arena may still be at the fixed address. */
+	for (int tries = a->nr_parts ? 1 : 2; tries; tries--) {
+		if (!a->nr_parts)
+			a->base = choose_base(a);
+		err = call_mmap_as_owner(a, part, MAP_FIXED_NOREPLACE);
+		if (err != -EEXIST)
+			break;
+	}
 	if (!err)
 		a->nr_parts++;
 	return err;

@@ -192,7 +192,7 @@ static bool selftest_is_next(struct vu_task *t)
 }
 
 /* Add the time since @t->since to the walk's, and start a new stretch. */
-static void end_stretch(struct vu_task *t)
+void vu_end_stretch(struct vu_task *t)
 {
 	u64 since = t->since, ns;
 	unsigned long switches = t->switches;
@@ -221,7 +221,7 @@ static void finish_round(struct vu_task *t, int verdict)
 	vu_emit_round(t, verdict, &done);
 	if (vu_watches_exist())
 		vu_watch_publish(t, verdict);
-	end_stretch(t);
+	vu_end_stretch(t);
 	pay(t);
 	vu_emit_settle(t, &done);
 	vu_walk_drop(t);
@@ -264,8 +264,7 @@ void vu_advance(struct vu_task *t)
 			return;
 		WRITE_ONCE(t->working, true);
 	}
-	if (unlikely(t->switches != vu_context_switches(current)))
-		end_stretch(t);
+	vu_end_stretch(t);
 	vu_arm(t);
 }
 

@@ -56,11 +56,11 @@ static void sched_out(struct preempt_notifier *notifier, struct task_struct *nex
 {
 	struct vu_task *t = container_of(notifier, struct vu_task, notifier);
 
-	t->spent += max_t(s64, sched_clock() - t->since, 0);
 	if (t->phase == VU_ARMED) {
 		vu_disarm(t);
 		return;
 	}
+	t->spent += max_t(s64, sched_clock() - t->since, 0);
 	vu_unwatch(t);
 	set_thread_flag(TIF_NOTIFY_RESUME);
 }
@@ -184,6 +184,8 @@ static void redirect(struct user_return_notifier *urn)
 	t->program = *regs;
 	/* The system call is over; whatever %rax looks like, it is not to be restarted. */
 	t->program.orig_ax = -1;
+	/* An armed thread can do much else first, such as run a virtual CPU. */
+	vu_start_stretch(t);
 	barrier();
 	WRITE_ONCE(t->phase, VU_IMAGE);
 	barrier();

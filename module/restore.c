@@ -125,13 +125,18 @@ void vu_guard(struct callback_head *work)
 {
 	struct vu_task *t = container_of(work, struct vu_task, guard);
 	struct pt_regs *regs = task_pt_regs(current);
+	bool done = t->trapped && regs->di == VU_CALL_DONE;
 
 	WRITE_ONCE(t->working, true);
 	preempt_disable();
-	if (t->watched)
+	if (t->watched) {
 		vu_unwatch(t);
-	else
+		/* The stretch of a finished walk goes on, which saves reading the clock. */
+		if (!done)
+			vu_end_stretch(t);
+	} else {
 		vu_start_stretch(t);
+	}
 	preempt_enable();
 
 	if (unlikely(vu_task_has_execed(t))) {
@@ -141,7 +146,7 @@ void vu_guard(struct callback_head *work)
 		 */
 		vu_walk_drop(t);
 	} else {
-		if (t->trapped && regs->di == VU_CALL_DONE) {
+		if (done) {
 			t->verdict = read_verdict(t);
 		} else if (t->verdict == VU_UNDECIDED) {
 			t->image = *regs;

@@ -160,6 +160,7 @@ void vu_hold_destroy(void);
 /* prepare.c */
 void vu_prepare(struct callback_head *work);
 void vu_advance(struct vu_task *t);
+void vu_end_stretch(struct vu_task *t);
 void vu_set_origin(struct vu_task *t, const struct pt_regs *regs, bool exact);
 void vu_give_slot_back(struct vu_task *t);
 void vu_walk_drop(struct vu_task *t);
@@ -248,7 +249,7 @@ static inline bool vu_task_has_execed(const struct vu_task *t)
 	return current->mm != t->mm || current->self_exec_id != t->exec_id;
 }
 
-/* A stretch lasts until the round ends or the thread leaves its CPU. */
+/* A stretch lasts until the thread is armed, interrupted, switched out or done. */
 static inline void vu_start_stretch(struct vu_task *t)
 {
 	t->switches = vu_context_switches(current);

@@ -49,9 +49,14 @@ def test_meddling_with_the_arena(guest, case):
     guest.run(f"check-arena {case}")
 
 
-def test_a_walk_has_a_time_bound(guest):
+@pytest.mark.parametrize("mode", ["endless_walk", "endless_realtime_walk"])
+def test_a_walk_has_a_time_bound(guest, mode):
     guest.set(f"{PARAMETERS}/max_walk_ms", 10)
-    guest.run("check-arena endless_walk")
+    guest.run(f"check-arena {mode}")
+
+
+def test_an_arena_whose_address_is_taken_goes_elsewhere_at_once(guest):
+    guest.run("setarch -R check-arena base_taken")
 
 
 def test_protection_keys_are_not_widened(guest):

@@ -23,3 +23,7 @@ def test_each_allocation_may_fail(rigged):
 
 def test_samples_from_nmis(rigged):
     assert_walked(rigged.count("check-races nmi"), at_least=500)
+
+
+def test_time_spent_armed_is_not_the_walks(rigged):
+    rigged.run("check-races armed")

@@ -79,7 +79,9 @@ def test_load_record_unload(guest, soak):
     reload(guest, 3)
     if soak:
         before = kernel_kib(guest)
-        reload(guest, 200)
+        for done in range(10, 201, 10):
+            reload(guest, 10)
+            print(f"{done} cycles", flush=True)
         grown = kernel_kib(guest) - before
         print(f"the kernel's memory grew by {grown} KiB")
         # A page for each cycle.  kmemleak, on the debug kernel, finds what is smaller.

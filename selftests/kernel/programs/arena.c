@@ -112,7 +112,8 @@ static void *scribble_on_results(void *unused)
 			WRITE_ONCE(slot->nr, (u32)(x >> 32) >> (x >> 59));
 		WRITE_ONCE(slot->verdict, (u32)(x >> 57));
 		/* Small numbers in each field, so that entries are likely to be taken. */
-		WRITE_ONCE(logical[x >> 58], x & BIT(42) ? x >> 8 & 0xff00030007 : PERF_CONTEXT_KERNEL);
+		WRITE_ONCE(logical[x >> 58],
+			   x & BIT(42) ? x >> 8 & 0xff00030007 : PERF_CONTEXT_KERNEL);
 		WRITE_ONCE(slot->logical, (u32)(x >> 20) >> (x >> 53 & 31));
 	}
 	return unused;
@@ -219,6 +220,56 @@ static void endless_walk(void)
 	expect(VUNWIND_TRUNCATED_TIMEOUT, hold_registers_deep);
 	finished = true;
 	expect(VUNWIND_COMPLETE, hold_registers_deep);
+}
+
+static long context_switches(void)
+{
+	struct rusage usage;
+
+	CHECK(!getrusage(RUSAGE_THREAD, &usage));
+	return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+static bool times_out_on_its_cpu(void)
+{
+	long switches = context_switches();
+	uint64_t timeouts = stats().verdicts[VUNWIND_TRUNCATED_TIMEOUT];
+
+	hold_registers_deep();
+	return stats().verdicts[VUNWIND_TRUNCATED_TIMEOUT] > timeouts &&
+	       context_switches() == switches;
+}
+
+/* The bound also holds for a thread that nothing preempts. */
+static void endless_realtime_walk(void)
+{
+	begin();
+	pin(0, 0);
+	start_thread(hijack, spin_in_walk);
+	pin(0, 1);
+	CHECK(!sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
+	UNTIL(times_out_on_its_cpu())
+		;
+}
+
+/* Without randomisation, a child shows where this process's arena would go. */
+static void base_taken(void)
+{
+	struct range *image = map(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, -1);
+	pid_t child = fork();
+
+	if (!child) {
+		sample_thread(0);
+		UNTIL(find_arena(image, 1))
+			busy();
+		_exit(0);
+	}
+	CHECK(reap(child) == 0);
+	CHECK(mmap(image->start, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
+		   -1, 0) == image->start);
+	sample_thread(0);
+	expect(VUNWIND_COMPLETE, busy);
+	CHECK(!stats().verdicts[VUNWIND_TRUNCATED_NO_ARENA]);
 }
 
 static unsigned long mapped_pages(void)
@@ -360,7 +411,9 @@ static const struct mode modes[] = {
 	{ "jump_in", jump_in },
 	{ "exec_in_walk", exec_in_walk },
 	{ "fresh", fresh },
+	{ "base_taken", base_taken },
 	{ "endless_walk", endless_walk },
+	{ "endless_realtime_walk", endless_realtime_walk },
 	{ "vfork_loop", vfork_loop },
 	{ "address_limit", address_limit },
 	{ "lock_limit", lock_limit },

@@ -306,11 +306,31 @@ static void nmi(void)
 	CHECK(s.count[VUNWIND_COUNT_TAKEN] == 1500);
 }
 
+/* Stay armed for the 200 ms of a whole stall, and say whether that was charged to the walk. */
+static bool is_charged_while_armed(void)
+{
+	uint64_t before = stats().count[VUNWIND_COUNT_WALK_NS];
+
+	put("state", ARMED);
+	UNTIL(get("state") == IDLE)
+		busy();
+	expect(VUNWIND_COMPLETE, busy);
+	return stats().count[VUNWIND_COUNT_WALK_NS] - before >= 200000000;
+}
+
+static void armed(void)
+{
+	set_up();
+	put("tid", getpid());
+	put("point", VU_AT_ARMED);
+	sample_thread(0);
+	UNTIL(!is_charged_while_armed())
+		;
+}
+
 static const struct mode modes[] = {
-	{ "sweep", sweep },
-	{ "after_exec", after_exec },
-	{ "allocations", allocations },
-	{ "nmi", nmi },
+	{ "sweep", sweep }, { "after_exec", after_exec }, { "allocations", allocations },
+	{ "nmi", nmi },	    { "armed", armed },
 };
 
 MAIN(modes)
