@@ -67,9 +67,10 @@ static noinline enum code classify_mapping(struct stepper *s, u64 pc)
 	}
 	if ((text.flags & (VU_REGION_FILE | VU_REGION_PROBES)) || !vu_object_open(s->walk, pc))
 		return NATIVE;
-	/* A host that describes memory by the page does not show a copy for what it is. */
-	if (text.end - text.start == VU_PAGE_SIZE)
-		s->walk->guessed = true;
+#ifdef VU_HOST_SELF
+	/* This host describes memory by the page, and so does not show a copy for what it is. */
+	s->walk->guessed = true;
+#endif
 	s->functions = text.start;
 	s->functions_size = text.end - text.start;
 	return FUNCTION;

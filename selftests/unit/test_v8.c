@@ -119,6 +119,16 @@ TEST(v8_copy_of_the_builtins_is_not_taken_for_functions)
 	assert_chain(fake_walk(pc), VUNWIND_COMPLETE, pc, CALLER, ENTRY_RETURN, ROOT);
 }
 
+/* A small WebAssembly module has one. */
+TEST(v8_mapping_of_one_page_is_no_guess)
+{
+	static const u8 page[VU_PAGE_SIZE] = LEAVE "\xc3";
+
+	start_engine();
+	host_map(COPY, sizeof(page), VU_REGION_READ | VU_REGION_EXEC, page);
+	assert_chain(fake_walk(COPY), VUNWIND_COMPLETE, COPY, CALLER, ENTRY_RETURN, ROOT);
+}
+
 TEST_EACH(v8_code_that_cxx_calls_is_a_regexp_or_a_guess, 2)
 {
 	start_engine();
