@@ -42,6 +42,7 @@ enum type { TYPE_CODE, TYPE_STRING, TYPE_BYTES, NR_TYPES };
  * @code_size: likewise of a code object
  * @types: the addresses of the types, as far as they have been met
  * @calls: how many calls of the evaluation loop have been accounted for
+ * @past_native: a call is further out than the native frames reach
  * @recent: the lines of some instructions, for a recursion
  */
 struct reader {
@@ -51,6 +52,7 @@ struct reader {
 	u32 code_size;
 	u64 types[NR_TYPES];
 	u32 calls;
+	bool past_native;
 	struct {
 		u64 instruction;
 		u64 line;
@@ -173,8 +175,17 @@ static bool open_frame(struct reader *r, u64 frame)
 
 static bool end_call(struct reader *r, u64 on_its_stack)
 {
+	struct vu_merge *m = r->m;
+	const bool has_frames = m->now.frames != m->placed.frames;
+
 	r->calls++;
-	return vu_merge_place(r->m, on_its_stack) && !r->m->full;
+	if (!vu_merge_place(m, on_its_stack)) {
+		r->past_native = on_its_stack >= m->w->stack_pointers[vu_merge_nr_native(m) - 1];
+		return false;
+	}
+	/* No two calls share a native frame, which ends a list that goes round. */
+	m->native += has_frames;
+	return !m->full;
 }
 
 /* A generator that is being thrown into keeps its is_entry, so that cannot end a call's frames. */
@@ -216,18 +227,37 @@ static bool follow_entries(struct reader *r, u64 frame, u64 thread)
 	return r->m->now.frames == r->m->placed.frames;
 }
 
+/* @start is what VU_PY_THREAD_FRAME holds. */
+static bool follow_calls(struct reader *r, u64 start, u64 thread)
+{
+	vu_merge_begin(r->m, LANGUAGE);
+	if (r->py.scheme == VU_PY_CFRAMES)
+		return follow_cframes(r, start);
+	if (r->py.scheme == VU_PY_CFRAME_AND_ENTRIES && !vu_read(r->m->w, start, 8, &start))
+		return false;
+	return follow_entries(r, start, thread);
+}
+
 static bool add_thread(struct reader *r, u64 thread)
 {
-	u64 frame;
+	const u64 *sp = r->m->w->stack_pointers;
+	const struct vu_merge_mark before = r->m->now;
+	const u32 calls = r->calls;
+	u64 start;
 
-	vu_merge_begin(r->m, LANGUAGE);
-	if (!follow(r, thread, VU_PY_THREAD_FRAME, &frame))
+	if (!follow(r, thread, VU_PY_THREAD_FRAME, &start))
 		return false;
-	if (r->py.scheme == VU_PY_CFRAMES)
-		return follow_cframes(r, frame);
-	if (r->py.scheme == VU_PY_CFRAME_AND_ENTRIES && !vu_read(r->m->w, frame, 8, &frame))
+	if (follow_calls(r, start, thread))
+		return true;
+	if (r->py.scheme == VU_PY_ENTRIES || r->m->full || r->past_native ||
+	    vu_merge_nr_native(r->m) < 2 || start < sp[0] || start >= sp[1])
 		return false;
-	return follow_entries(r, frame, thread);
+
+	/* The loop links its _PyCFrame before it fills it in.  Then that call has not begun. */
+	vu_merge_rewind(r->m, before);
+	r->calls = calls;
+	start += r->py.scheme == VU_PY_CFRAMES ? CFRAME_PREVIOUS : CFRAME_PREVIOUS - CFRAME_FRAME;
+	return vu_read(r->m->w, start, 8, &start) && follow_calls(r, start, thread);
 }
 
 /* The id is pthread_self(), which glibc and musl keep at the thread pointer's address. */
@@ -270,18 +300,18 @@ static bool search_threads(struct reader *r, u64 interpreter)
 }
 
 /* The least number of calls that must be found.  The innermost frame may not have begun. */
-static u32 count_calls(const struct vu_walk *w, const struct vu_cpython *py)
+static u32 count_calls(const struct vu_merge *m, const struct vu_cpython *py)
 {
-	u32 nr = *w->nr < w->max_frames ? *w->nr : w->max_frames, calls = 0;
+	u32 nr = vu_merge_nr_native(m), calls = 0;
 
 	for (u32 i = 1; i < nr; i++)
-		calls += w->frames[i] - 1 - py->loop < py->loop_size;
+		calls += m->w->frames[i] - 1 - py->loop < py->loop_size;
 	return calls;
 }
 
 static bool add_threads(struct reader *r)
 {
-	const u32 calls = count_calls(r->m->w, &r->py);
+	const u32 calls = count_calls(r->m, &r->py);
 	const struct vu_merge_mark start = r->m->now;
 	const u64 hint = READ_ONCE(*hint_of(r->m));
 	u64 first, second;

@@ -52,7 +52,7 @@ u16 vu_merge_text(struct vu_merge *m, u64 key, u64 addr, u64 size, unsigned int 
 bool vu_merge_place(struct vu_merge *m, u64 addr)
 {
 	const u64 *sp = m->w->stack_pointers;
-	const u32 nr = *m->w->nr < m->w->max_frames ? *m->w->nr : m->w->max_frames;
+	const u32 nr = vu_merge_nr_native(m);
 	u32 i = m->native;
 
 	if (m->now.frames == m->placed.frames)

@@ -34,7 +34,7 @@ struct vu_merge_mark {
  * @now: what has been added
  * @placed: what had been when the last run ended
  * @language: of the list that is being followed
- * @native: the native frame of its last run
+ * @native: the innermost native frame that its next run can have
  * @links: how many more pointers of lists may be followed
  * @full: a frame did not fit, so none that is further out may be added
  * @lost: a frame is missing for another reason
@@ -81,6 +81,14 @@ static __always_inline bool vu_has_interpreter(struct vu_walk *w)
 		    (rt.kind == VU_RUNTIME_FRAMES || rt.kind == VU_RUNTIME_PYTHON))
 			return true;
 	return false;
+}
+
+/* At least 1, whatever another thread writes to the slot */
+static inline u32 vu_merge_nr_native(const struct vu_merge *m)
+{
+	u32 nr = READ_ONCE(*m->w->nr);
+
+	return nr - 1 < m->w->max_frames ? nr : 1;
 }
 
 static inline bool vu_merge_follow(struct vu_merge *m)

@@ -248,3 +248,18 @@ TEST(a_cached_line_does_not_outlast_its_table)
 				  102 + i);
 	}
 }
+
+/* What the stack holds from before is a frame, of a call that has returned. */
+TEST_EACH(a_call_that_is_half_linked_has_not_begun, 2)
+{
+	const u64 cframe = IN_NATIVE(0) + 0x80;
+	u64 stale;
+
+	build(_i);
+	stale = new_frame(leaf_code, 0, 0);
+	set(stale, VU_PY_FRAME_PREVIOUS, _i ? enter(IN_NATIVE(0), stale) : 0);
+	poke(cframe + (_i ? 0 : 8), stale, 8);
+	poke(cframe + (_i ? 8 : 16), IN_NATIVE(1) + 0x80, 8);
+	set(thread, VU_PY_THREAD_FRAME, cframe);
+	ck_assert_str_eq(show_thread(), WHOLE);
+}

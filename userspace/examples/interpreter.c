@@ -28,8 +28,8 @@ static const char *const builtins[] = { "+", "*", "dup", "drop", ".", ";" };
 
 struct instruction {
 	enum op op;
-	unsigned long operand;
 	uint32_t line;
+	unsigned long operand;
 };
 
 struct word {
@@ -128,13 +128,13 @@ static struct instruction compile(const char *token, enum op call, uint32_t line
 
 	for (size_t i = 0; i + 1 < nr_words; i++)
 		if (!strcmp(token, words[i].names.name))
-			return (struct instruction){ call, i, line };
+			return (struct instruction){ call, line, i };
 	for (enum op op = ADD; op <= RETURN && call == CALL; op++)
 		if (!strcmp(token, builtins[op]))
-			return (struct instruction){ op, 0, line };
+			return (struct instruction){ op, line, 0 };
 	if (*end || call != CALL)
 		errx(1, "line %u: no earlier word is called '%s'", line, token);
-	return (struct instruction){ NUMBER, number, line };
+	return (struct instruction){ NUMBER, line, number };
 }
 
 static void define(const char *name, const char *path)

@@ -6,7 +6,7 @@
 
 static void give_notice(struct vu_runs *runs, const u64 *entry)
 {
-	char language[sizeof(u64) + 1];
+	char language[VU_LANGUAGE_SIZE];
 
 	for (size_t i = 0; i < runs->nr_notices; i++)
 		if (!memcmp(runs->notices[i], entry, sizeof(runs->notices[i])))

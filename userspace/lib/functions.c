@@ -92,7 +92,7 @@ void vu_text_decode(struct vu_buf *out, const u64 *text, char after)
 	vu_buf_add(out, &after, 1);
 }
 
-void vu_language_name(u64 language, char name[sizeof(u64) + 1])
+void vu_language_name(u64 language, char name[VU_LANGUAGE_SIZE])
 {
 	for (; (u8)language; language >>= 8) {
 		u8 c = language, lower = c | 0x20;
@@ -105,7 +105,7 @@ void vu_language_name(u64 language, char name[sizeof(u64) + 1])
 
 static void write_name(struct vu_synth *synth, const struct vu_function *function, u32 number)
 {
-	char language[sizeof(u64) + 1];
+	char language[VU_LANGUAGE_SIZE];
 	struct vu_buf names = {};
 
 	vu_language_name(function->language, language);

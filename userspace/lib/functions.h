@@ -8,6 +8,7 @@
 
 /* A function that has no name in any file */
 #define VU_UNKNOWN_FUNCTION 0
+#define VU_LANGUAGE_SIZE (sizeof(u64) + 1)
 
 /**
  * struct vu_functions - zero it before use
@@ -44,7 +45,7 @@ u32 vu_function_number(struct vu_functions *all, const struct vu_function *funct
 		       struct vu_allowance *allowance, struct vu_synth *synth);
 void vu_functions_forget(struct vu_functions *all);
 void vu_text_decode(struct vu_buf *out, const u64 *text, char after);
-void vu_language_name(u64 language, char name[sizeof(u64) + 1]);
+void vu_language_name(u64 language, char name[VU_LANGUAGE_SIZE]);
 
 /* The length of a text in words, given its first */
 static inline size_t vu_text_words(u64 entry)

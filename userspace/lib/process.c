@@ -223,7 +223,7 @@ static void add_logical_frame(struct vunwind_process *process, const struct vu_f
 			      u32 line, u32 native)
 {
 	const struct logical_frame frame = { process->texts.size, line, native };
-	char language[sizeof(u64) + 1];
+	char language[VU_LANGUAGE_SIZE];
 
 	vu_buf_add(&process->logical, &frame, sizeof(frame));
 	vu_language_name(function->language, language);
