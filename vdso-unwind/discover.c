@@ -230,3 +230,21 @@ void vu_state_put(struct vu_walk *w, const struct vu_runtime *rt, const void *st
 	if (w->fuel >= 0 && vu_host_tag(w, rt->header) != VU_TAG_UNKNOWN)
 		WRITE_ONCE(kept->check, copy_state(w, rt, kept->word, state, size));
 }
+
+/*
+ * The address that a runtime's note points to, which becomes its state, or 0 if
+ * it has gone.  The note has the distance from itself, which needs no relocation.
+ */
+u64 vu_runtime_noted(struct vu_walk *w, const struct vu_runtime *rt)
+{
+	u64 addr, note;
+
+	if (vu_state_get(w, rt, &addr, sizeof(addr)))
+		return addr;
+	note = vu_runtime_open(w, rt);
+	if (!note || !vu_read(w, note, 8, &addr))
+		return 0;
+	addr += note;
+	vu_state_put(w, rt, &addr, sizeof(addr));
+	return addr;
+}

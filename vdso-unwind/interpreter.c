@@ -7,21 +7,6 @@
 /* A structure's size in the first version, without the padding at its end */
 #define SIZE_UP_TO(type, last) (offsetof(struct type, last) + sizeof(((struct type *)0)->last))
 
-/* The address of the struct vunwind_interpreter, or 0 if its object has gone */
-static u64 find_descriptor(struct vu_walk *w, const struct vu_runtime *rt)
-{
-	u64 addr, distance;
-
-	if (vu_state_get(w, rt, &addr, sizeof(addr)))
-		return addr;
-	addr = vu_runtime_open(w, rt);
-	if (!addr || !vu_read(w, addr, 8, &distance))
-		return 0;
-	addr += distance;
-	vu_state_put(w, rt, &addr, sizeof(addr));
-	return addr;
-}
-
 /* Two texts may start at one address, so the key is where the pointer to each is. */
 static u16 add_text(struct vu_merge *m, u64 pointer, u32 size)
 {
@@ -65,7 +50,7 @@ static bool follow_frames(struct vu_merge *m, u64 frame)
 
 bool vu_interpreter_frames(struct vu_merge *m, const struct vu_runtime *rt)
 {
-	u64 addr = find_descriptor(m->w, rt), language, distance, frame;
+	u64 addr = vu_runtime_noted(m->w, rt), language, distance, frame;
 	u32 version;
 
 	if (!addr)

@@ -33,21 +33,6 @@ int vu_fde_step(struct vu_walk *w, const struct vu_fde *fde)
 	return row.how[VU_RIP] == VU_UNDEFINED ? VU_ROOT : vu_row_apply(w, &row, &w->regs);
 }
 
-/* The note has the registry's distance from itself, which needs no relocation. */
-static u64 find_registry(struct vu_walk *w, const struct vu_runtime *rt)
-{
-	u64 registry, note;
-
-	if (vu_state_get(w, rt, &registry, sizeof(registry)))
-		return registry;
-	note = vu_runtime_open(w, rt);
-	if (!note || !vu_read(w, note, 8, &registry))
-		return 0;
-	registry += note;
-	vu_state_put(w, rt, &registry, sizeof(registry));
-	return registry;
-}
-
 static int find_fde(struct vu_walk *w, u64 heap, u64 pc, struct vu_fde *fde)
 {
 	u64 size = VU_FIELD(heap, heap, size), offset, addr;
@@ -68,7 +53,7 @@ static int find_fde(struct vu_walk *w, u64 heap, u64 pc, struct vu_fde *fde)
 int vu_code_heap_step(struct vu_walk *w, const struct vu_runtime *rt)
 {
 	u64 pc = vu_frame_pc(w->regs.r[VU_RIP], w->regs.interrupted);
-	u64 registry = find_registry(w, rt), heap = registry + sizeof(struct registry), nr;
+	u64 registry = vu_runtime_noted(w, rt), heap = registry + sizeof(struct registry), nr;
 	int result = VU_NOT_MINE;
 	struct vu_fde fde;
 

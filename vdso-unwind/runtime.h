@@ -53,6 +53,7 @@ struct vu_runtime {
 void vu_examine(struct vu_walk *w);
 void vu_examine_all(struct vu_walk *w);
 u64 vu_runtime_open(struct vu_walk *w, const struct vu_runtime *rt);
+u64 vu_runtime_noted(struct vu_walk *w, const struct vu_runtime *rt);
 bool vu_state_get(struct vu_walk *w, const struct vu_runtime *rt, void *state, size_t size);
 void vu_state_put(struct vu_walk *w, const struct vu_runtime *rt, const void *state, size_t size);
 
