@@ -11,7 +11,6 @@
 #include <linux/ftrace.h>
 #include <linux/kdebug.h>
 #include <linux/module.h>
-#include <linux/version.h>
 #include <asm/text-patching.h>
 
 /* The race is rare.  A breakpoint that stays is real. */
@@ -62,9 +61,9 @@ static int __init stale_int3_init(void)
 	char name[] = "kprobe_int3_handler";
 	int err = 0;
 
-	if (LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0))
-		err = ftrace_set_filter(&hook, name, strlen(name), 0) ?:
-			      register_ftrace_function(&hook);
+	/* A kernel need not have kprobes. */
+	if (!ftrace_set_filter(&hook, name, strlen(name), 0))
+		err = register_ftrace_function(&hook);
 	return err ?: register_die_notifier(&notifier);
 }
 
