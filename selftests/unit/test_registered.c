@@ -144,7 +144,8 @@ static void set_up_gdb(u8 encoding)
 	data->hash[0] = 1;
 	data->hash[1] = 2;
 	data->hash[2] = 1;
-	data->symbols[1] = (Elf64_Sym){ .st_shndx = 1, .st_value = AT(descriptor) - BASE };
+	data->symbols[1].st_shndx = 1;
+	data->symbols[1].st_value = AT(descriptor) - BASE;
 	memcpy(data->strings, "__jit_debug_descriptor", sizeof("__jit_debug_descriptor"));
 	data->debug[1] = AT(link);
 
