@@ -70,6 +70,16 @@ def test_an_ordinary_user_and_a_running_thread_that_needs_a_table(guest):
     assert "\x1b" not in result.out
 
 
+def test_a_thread_that_is_running_in_the_kernel_shows_only_its_own_frames(guest):
+    result = guest.run("taskset -c 1 dd if=/dev/urandom of=/dev/null bs=64K & target=$!\n" +
+                       until('[ $(cut -d" " -f15 /proc/$target/stat) -gt 10 ]') +
+                       "\nfor i in 1 2 3; do taskset -c 0 vunwind stack $target; echo =; done")
+    for text in result.out.split("=\n")[:3]:
+        (_, verdict, frames), = parse(text).values()
+        assert verdict == "complete" and "__libc_start_main" in functions(frames)
+        assert max(address for address, _ in frames) < 1 << 47
+
+
 def test_a_deleted_program_is_not_named_after_its_successor(guest):
     result = guest.run(f"cp {BUILD}/bin/sleepers old; ./old 0 0 & target=$!\n" + SETTLED.format(1) +
                        f"rm old; cp {BUILD}/bin/chains old; vunwind stack $target")

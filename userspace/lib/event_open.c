@@ -92,7 +92,7 @@ int vu_event_open(struct vu_event *event, int pid, int cpu, unsigned long flags)
 
 	do {
 		/* Kernel frames take the same privilege as kernel samples. */
-		event->attr.exclude_callchain_kernel = event->attr.exclude_kernel;
+		event->attr.exclude_callchain_kernel |= event->attr.exclude_kernel;
 		fd = syscall(SYS_perf_event_open, &event->attr, pid, cpu, -1,
 			     flags | PERF_FLAG_FD_CLOEXEC);
 		errnum = errno;
