@@ -182,7 +182,7 @@ struct vu_state {
  * @states: one for each of the runtimes
  * @thread_states: by thread pointer, where an interpreter may have that thread's state
  * @lines: the lines of interpreted instructions; see vu_cpython_line()
- * @hints: the low bits of turned rules, by the low 24 bits of the address
+ * @hints: the low bytes of turned rules, by the low 24 bits of the address
  */
 struct vu_cache {
 	u32 grown;
@@ -202,7 +202,7 @@ struct vu_cache {
 #ifdef VU_HOST_SELF
 	struct vu_runtimes runtimes;
 #endif
-	u16 hints[VU_HINTS];
+	u8 hints[VU_HINTS];
 };
 
 #define VU_HINTS_OFFSET \

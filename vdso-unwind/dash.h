@@ -44,6 +44,9 @@ static inline bool dash(struct runner *r __maybe_unused, struct vu_cache_view vi
  *
  * If @hinted, the distance to the next one comes from the table of hints, and
  * is only compared with the rule's.  So the CPU runs on while it waits for that.
+ *
+ * On AMD's CPUs a load takes a cycle longer if it has a scale, or both an index
+ * and a displacement.  So the base registers are biased to suit the two that count.
  */
 static __always_inline bool dash(struct runner *r, struct vu_cache_view view, u64 *full,
 				 const bool hinted)
@@ -54,8 +57,10 @@ static __always_inline bool dash(struct runner *r, struct vu_cache_view view, u6
 	u64 room = r->last_word - at < VU_TURNED_FLAGS ? r->last_word - at : VU_TURNED_FLAGS - 1;
 	u64 last = at + room, ip = r->ip, saver = r->saver, saver_at = r->saver_at;
 	u64 mask = hinted ? VU_CACHE_MASK(VU_CACHE_MAX_BITS) : view.mask;
-	long slot = r->out - full;
+	long slot = r->out - full, bias = hinted ? VU_HINTS_OFFSET : 8;
 
+	at -= hinted;
+	saver_at -= hinted;
 	/* clang-format off */
 	__asm__ volatile(
 		"	mov	%[ip], (%[full], %[slot], 8)\n"
@@ -63,10 +68,10 @@ static __always_inline bool dash(struct runner *r, struct vu_cache_view view, u6
 		"1:	mov	%k[turned], %k[t]\n"
 		"7:	sub	%[t], %[room]\n"
 		"	jb	3f\n"
-		"	mov	(%[at], %[t]), %[ip]\n"
+		"	mov	%c[hinted](%[at], %[t]), %[ip]\n"
 		/* Loaded one byte early, an address needs a shift but no mask. */
 		".if %c[hinted]\n"
-		"	mov	-1(%[at], %[t]), %k[x]\n"
+		"	mov	(%[at], %[t]), %k[x]\n"
 		".endif\n"
 		"	add	%[t], %[at]\n"
 		"2:	test	%[turned], %[saves_rbp]\n"
@@ -77,7 +82,7 @@ static __always_inline bool dash(struct runner *r, struct vu_cache_view view, u6
 		"	mov	%[ip], (%[full], %[slot], 8)\n"
 		".if %c[hinted]\n"
 		"	shr	%[hint_shift], %k[x]\n"
-		"	movzwl	%c[hints](%[entries], %[x], 2), %k[t]\n"
+		"	movzbl	(%[table], %[x]), %k[t]\n"
 		".else\n"
 		/* In a recursion, the next load need not wait for a lookup. */
 		"	cmp	%[ip], -8(%[full], %[slot], 8)\n"
@@ -85,10 +90,10 @@ static __always_inline bool dash(struct runner *r, struct vu_cache_view view, u6
 		".endif\n"
 		"	lea	(%[ip], %[salt]), %[x]\n"
 		"	and	%[mask], %[ip]\n"
-		"	mov	8(%[entries], %[ip]), %[turned]\n"
+		"	mov	8 - %c[bias](%[table], %[ip]), %[turned]\n"
 		"	imul	%[factor], %[x]\n"
 		"	xor	%[turned], %[x]\n"
-		"	cmp	%[x], (%[entries], %[ip])\n"
+		"	cmp	%[x], -%c[bias](%[table], %[ip])\n"
 		".if %c[hinted]\n"
 		"	jne	9f\n"
 		"8:	cmp	%k[turned], %k[t]\n"
@@ -102,9 +107,9 @@ static __always_inline bool dash(struct runner *r, struct vu_cache_view view, u6
 		"	mov	%[x], %[ip]\n"
 		"	shr	%[overflow], %[ip]\n"
 		"	and	%[mask], %[ip]\n"
-		"	mov	8(%[entries], %[ip]), %[turned]\n"
+		"	mov	8 - %c[bias](%[table], %[ip]), %[turned]\n"
 		"	xor	%[turned], %[x]\n"
-		"	cmp	%[x], (%[entries], %[ip])\n"
+		"	cmp	%[x], -%c[bias](%[table], %[ip])\n"
 		".if %c[hinted]\n"
 		"	je	8b\n"
 		".else\n"
@@ -124,11 +129,11 @@ static __always_inline bool dash(struct runner *r, struct vu_cache_view view, u6
 		"	shr	$32, %[ip]\n"
 		"	movzbl	%b[ip], %k[ip]\n"
 		"	neg	%[ip]\n"
-		"	lea	(%[saver_at], %[ip], 8), %[ip]\n"
+		"	lea	%c[hinted](%[saver_at], %[ip], 8), %[ip]\n"
 		"	cmp	%[first], %[ip]\n"
 		"	jl	6f\n"
 		"	add	(%[ip]), %[t]\n"
-		"	lea	8(%[at]), %[ip]\n"
+		"	lea	8 + %c[hinted](%[at]), %[ip]\n"
 		"	cmp	%[ip], %[t]\n"
 		"	jb	6f\n"
 		"	mov	%[last], %[room]\n"
@@ -138,7 +143,7 @@ static __always_inline bool dash(struct runner *r, struct vu_cache_view view, u6
 		".if %c[hinted]\n"
 		"	mov	-1(%[t]), %k[x]\n"
 		".endif\n"
-		"	mov	%[t], %[at]\n"
+		"	lea	-%c[hinted](%[t]), %[at]\n"
 		"	jmp	2b\n"
 		"6:	mov	$1, %k[t]\n"
 		"4:	mov	(%[full], %[slot], 8), %[ip]\n"
@@ -146,18 +151,18 @@ static __always_inline bool dash(struct runner *r, struct vu_cache_view view, u6
 		: [ip] "+&r"(ip), [at] "+&r"(at), [room] "+&r"(room), [turned] "+&r"(turned),
 		  [saver] "+&r"(saver), [saver_at] "+&r"(saver_at), [slot] "+&r"(slot),
 		  [t] "=&r"(t), [x] "=&r"(x)
-		: [full] "r"(full), [entries] "r"(view.entries), [mask] "rme"(mask),
+		: [full] "r"(full), [table] "r"((void *)view.entries + bias), [mask] "rme"(mask),
 		  [salt] "r"(view.salt), [factor] "m"(factor), [saves_rbp] "m"(saves_rbp),
 		  [first] "m"(first), [last] "m"(last), [rbp_flag] "i"(VU_RULE_RBP << VU_TURN),
 		  [overflow] "i"(VU_CACHE_OVERFLOW_SHIFT), [hinted] "i"(hinted),
-		  [hint_shift] "i"(8 + VU_HINT_SHIFT), [hints] "i"(VU_HINTS_OFFSET)
+		  [hint_shift] "i"(8 + VU_HINT_SHIFT), [bias] "i"(hinted ? VU_HINTS_OFFSET : 8)
 		: "cc", "memory");
 	/* clang-format on */
 	r->ip = ip;
-	r->sp = at + 8;
+	r->sp = at + hinted + 8;
 	r->rule = vu_rule_unturn(turned);
 	r->saver = saver;
-	r->saver_at = saver_at;
+	r->saver_at = saver_at + hinted;
 	r->out = full + slot;
 	return slot && t;
 }
