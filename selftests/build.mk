@@ -24,7 +24,12 @@ test-packages := $(guest-packages) $(wildcard $(addprefix selftests/,$(addsuffix
 test:
 	@selftests/vm/setup.sh $(test-packages)
 	+@$(vu-make) -s test-unit test-native test-oracle test-report
-	+@$(MAKE) -s test-guest
+	+@$(MAKE) -s test-guest quick=1
+
+# These test user space far more than the kernel.  For "test", one kernel is enough.
+left-to-6.1 := python record_continuous stacks vms
+left-to-6.12 := compiled record report stacks_stock
+left-to-others = $(if $(quick),$(foreach other,$(filter-out $(1),$(KERNELS)),$(left-to-$(other))))
 
 test-guest:
 	+@$(vu-make) -s guest-programs $(addprefix module-,$(KERNELS)) \
@@ -34,7 +39,8 @@ test-guest:
 # Most tests keep one CPU busy, so the kernels are tested side by side.
 test-on-%: FORCE
 	@echo "Guest tests on Linux $*"
-	@$(vu-pytest) --kernels=$* $(or $(TESTS),selftests/kernel)
+	@$(vu-pytest) --kernels=$* $(or $(TESTS),selftests/kernel) \
+		$(patsubst %,--ignore=selftests/kernel/test_%.py,$(call left-to-others,$*))
 
 test-debug:
 	@selftests/vm/setup.sh $(test-packages) selftests/vm/debug-packages
