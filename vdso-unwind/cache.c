@@ -73,27 +73,13 @@ static void put_return(struct vu_walk *w, u64 ra, u64 tag, u64 rule)
 	count_fill(w->cache, view);
 }
 
-static struct vu_cache_entry *leaf_entry(struct vu_walk *w, u64 key, u64 *salted)
-{
-	u64 hash = key * VU_HASH_FACTOR;
-
-	*salted = hash ^ vu_salt(w, VU_SALT_LEAVES);
-	return &w->cache->leaves[hash >> (64 - VU_CACHE_LEAF_BITS)];
-}
-
 static __always_inline bool get_rule(struct vu_walk *w, u64 ip, u64 tag, bool interrupted,
 				     u64 *rule)
 {
-	u64 salted, turned;
-	bool found;
+	u64 turned;
+	bool found = interrupted ? vu_leaf_get(w, ip + tag, &turned) :
+				   vu_cache_get(vu_cache_view(w, tag), ip, &turned);
 
-	if (interrupted) {
-		const struct vu_cache_entry *leaf = leaf_entry(w, ip + tag, &salted);
-
-		found = vu_entry_get(leaf, salted, &turned);
-	} else {
-		found = vu_cache_get(vu_cache_view(w, tag), ip, &turned);
-	}
 	*rule = vu_rule_unturn(turned);
 	return found;
 }
@@ -105,7 +91,7 @@ static void put_rule(struct vu_walk *w, u64 ip, u64 tag, bool interrupted, u64 r
 
 	if (!interrupted)
 		return put_return(w, ip, tag, rule);
-	leaf = leaf_entry(w, ip + tag, &salted);
+	leaf = vu_leaf_entry(w, ip + tag, &salted);
 	entry_put(leaf, salted, rule);
 }
 

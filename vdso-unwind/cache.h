@@ -75,7 +75,19 @@ static inline u64 vu_tag(u64 hash)
 	return hash >> (66 - VU_KEY_BITS) | BIT(VU_KEY_BITS - 2);
 }
 
-/* A host that runs without the module defines VU_HOST_SELF. */
+/**
+ * struct vu_host_head - what a host that runs without the module has first in w->host
+ * @exact: the walk is to end at the first frame that needs a guess
+ * @stack_start: the start of a stack that it knows, without asking, to be readable
+ * @stack_end: its end, which is 0 if there is none
+ */
+struct vu_host_head {
+	bool exact;
+	u64 stack_start;
+	u64 stack_end;
+};
+
+/* Such a host defines VU_HOST_SELF. */
 #ifdef VU_HOST_SELF
 #define VU_HOST_IS_SELF true
 
@@ -92,10 +104,9 @@ static inline u64 vu_tag(u64 hash)
  */
 u64 vu_host_tag(struct vu_walk *w, u64 addr);
 
-/* Is the walk to end at the first frame that needs a guess?  w->host starts with the answer. */
-static inline bool vu_host_exact(struct vu_walk *w)
+static inline struct vu_host_head vu_host_head(struct vu_walk *w)
 {
-	return *(const bool *)w->host;
+	return *(const struct vu_host_head *)w->host;
 }
 #else
 #define VU_HOST_IS_SELF false
@@ -105,11 +116,16 @@ static inline u64 vu_host_tag(struct vu_walk *w __maybe_unused, u64 addr __maybe
 	return 0;
 }
 
-static inline bool vu_host_exact(struct vu_walk *w __maybe_unused)
+static inline struct vu_host_head vu_host_head(struct vu_walk *w __maybe_unused)
 {
-	return false;
+	return (struct vu_host_head){};
 }
 #endif
+
+static inline bool vu_host_exact(struct vu_walk *w)
+{
+	return vu_host_head(w).exact;
+}
 
 struct vu_cache_entry {
 	u64 check;
@@ -288,6 +304,23 @@ static __always_inline bool vu_cache_get(struct vu_cache_view view, u64 ra, u64 
 			break;
 	}
 	return false;
+}
+
+static inline struct vu_cache_entry *vu_leaf_entry(struct vu_walk *w, u64 key, u64 *salted)
+{
+	u64 hash = key * VU_HASH_FACTOR;
+
+	*salted = hash ^ vu_salt(w, VU_SALT_LEAVES);
+	return &w->cache->leaves[hash >> (64 - VU_CACHE_LEAF_BITS)];
+}
+
+/* Look an interrupted instruction up. */
+static __always_inline bool vu_leaf_get(struct vu_walk *w, u64 key, u64 *turned)
+{
+	u64 salted;
+	const struct vu_cache_entry *leaf = vu_leaf_entry(w, key, &salted);
+
+	return vu_entry_get(leaf, salted, turned);
 }
 
 /* Return the reason why a walk must end at a frame that has @rule, or 0. */

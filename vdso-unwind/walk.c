@@ -121,7 +121,7 @@ static __always_inline int sprint(struct vu_walk *w, struct runner *r)
 	r->sp = w->regs.r[VU_RSP];
 	r->saver_at = 0;
 	r->out = w->frames + *w->nr;
-	if (is_return && vu_cache_get(view, r->ip, &rule)) {
+	if (is_return ? vu_cache_get(view, r->ip, &rule) : vu_leaf_get(w, r->ip, &rule)) {
 		r->rule = vu_rule_unturn(rule);
 	} else {
 		u64 found;
@@ -238,6 +238,10 @@ static int walk_frames(struct vu_walk *w)
 	struct runner r = { .first_word = 1 };
 	int switches = 0;
 
+	if (vu_host_head(w).stack_end) {
+		r.first_word = vu_host_head(w).stack_start;
+		r.last_word = vu_host_head(w).stack_end - 8;
+	}
 	for (;;) {
 		u32 first = *w->nr;
 		int err = sprint(w, &r);

@@ -30,9 +30,9 @@ static noinline bool find_off_first_stack(struct vu_self *self, u64 addr, struct
 
 bool vu_host_find(struct vu_walk *w, u64 addr, struct vu_region *region)
 {
-	u64 start = vu_page_down((u64)w), end = vu_page_up(w->start_stack + 1);
+	u64 start = vu_host_head(w).stack_start, end = vu_host_head(w).stack_end;
 
-	if (end - start > FIRST_STACK_SIZE)
+	if (!end)
 		return find_elsewhere(w->host, addr, region);
 	if (addr < start || addr >= end)
 		return find_off_first_stack(w->host, addr, region);
@@ -118,7 +118,11 @@ int vu_backtrace(const ucontext_t *context, void **buffer, int size, enum vunwin
 		prepare();
 		WRITE_ONCE(first, false);
 	}
-	self.exact = !verdict;
+	self.head.exact = !verdict;
+	self.head.stack_start = vu_page_down((u64)w);
+	self.head.stack_end = vu_page_up((u64)__libc_stack_end + 1);
+	if (self.head.stack_end - self.head.stack_start > FIRST_STACK_SIZE)
+		self.head.stack_end = 0;
 	self.tags.nr = 0;
 	self.code.nr = 0;
 	w->host = &self;

@@ -38,14 +38,14 @@ struct vu_spans {
 
 /**
  * struct vu_self - what one walk has learnt; none of it need be true for the next
- * @exact: the caller wants no guesses; first, for vu_host_exact()
+ * @head: first, for vu_host_head()
  * @walk: the walk
  * @tags: the answers of vu_host_tag()
  * @code: whether memory outside all objects is executable
  * @io: the data of vu_host_read_file()
  */
 struct vu_self {
-	bool exact;
+	struct vu_host_head head;
 	struct vu_walk walk;
 	struct vu_spans tags;
 	struct vu_spans code;
