@@ -12,6 +12,23 @@ void vu_merge_begin(struct vu_merge *m, u64 language)
 	m->native = 0;
 }
 
+static void forget_texts(struct vu_merge *m)
+{
+	m->nr_texts = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(m->texts); i++)
+		WRITE_ONCE(m->texts[i], 0);
+}
+
+static void keep_text(struct vu_merge *m, u64 key, u16 index)
+{
+	if (!key || key >= BIT(48))
+		return;
+	if (m->nr_texts == VU_MERGE_MAX_TEXTS)
+		forget_texts(m);
+	m->nr_texts++;
+	*vu_merge_text_slot(m, key) = key << 16 | index;
+}
+
 /**
  * vu_merge_text() - add a name
  * @m: the merge
@@ -43,8 +60,7 @@ u16 vu_merge_text(struct vu_merge *m, u64 key, u64 addr, u64 size, unsigned int 
 		*out++ = last;
 	}
 	m->now.words = out - m->words;
-	if (key < BIT(48))
-		*vu_merge_text_slot(m, key) = key << 16 | index;
+	keep_text(m, key, index);
 	return index;
 }
 
@@ -76,8 +92,7 @@ void vu_merge_rewind(struct vu_merge *m, struct vu_merge_mark to)
 		return;
 	m->now = to;
 	m->placed = to;
-	for (size_t i = 0; i < ARRAY_SIZE(m->texts); i++)
-		WRITE_ONCE(m->texts[i], 0);
+	forget_texts(m);
 }
 
 /* Tell the consumer of an interpreter that cannot be read.  @version has three bytes. */

@@ -17,6 +17,8 @@
 #include "runtime.h"
 
 #define VU_MERGE_TEXT_BITS 6
+/* With this many, the table of texts starts again, so it always has free slots. */
+#define VU_MERGE_MAX_TEXTS 48
 /* Lists can be circular. */
 #define VU_MERGE_MAX_LINKS 32768
 
@@ -38,6 +40,7 @@ struct vu_merge_mark {
  * @links: how many more pointers of lists may be followed
  * @full: a frame did not fit, so none that is further out may be added
  * @lost: a frame is missing for another reason
+ * @nr_texts: how many slots of @texts are in use
  * @texts: texts that have been added: the reader's key, then 16 bits of index
  */
 struct vu_merge {
@@ -51,6 +54,7 @@ struct vu_merge {
 	s32 links;
 	bool full;
 	bool lost;
+	u8 nr_texts;
 	u64 texts[BIT(VU_MERGE_TEXT_BITS)];
 };
 
@@ -113,9 +117,14 @@ static inline void vu_merge_frame(struct vu_merge *m, u16 name, u16 file, u64 li
 	m->now.frames++;
 }
 
+/* The slot that has @key, or else the free one where it belongs */
 static inline u64 *vu_merge_text_slot(struct vu_merge *m, u64 key)
 {
-	return &m->texts[key * VU_HASH_FACTOR >> (64 - VU_MERGE_TEXT_BITS)];
+	u64 i = key * VU_HASH_FACTOR >> (64 - VU_MERGE_TEXT_BITS);
+
+	while (m->texts[i] >> 16 != key && m->texts[i])
+		i = (i + 1) % ARRAY_SIZE(m->texts);
+	return &m->texts[i];
 }
 
 /* Find the text that was added for @key, an address. */
@@ -124,7 +133,7 @@ static inline bool vu_merge_recall(struct vu_merge *m, u64 key, u16 *index)
 	u64 kept = *vu_merge_text_slot(m, key);
 
 	*index = kept;
-	return key && kept >> 16 == key;
+	return kept;
 }
 
 #endif /* VU_MERGE_H */

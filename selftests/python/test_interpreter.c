@@ -57,6 +57,33 @@ TEST_EACH(a_frame_that_no_native_frame_runs_is_lost, 3)
 	ck_assert_str_eq(show_thread(), "1 2 a::y:f:2 3 4 5 lost");
 }
 
+/* Names that were copied for each frame would leave no room.  Other calls may come first. */
+TEST_EACH(a_recursion_fits_wherever_its_names_are, 20)
+{
+	char name[200];
+	struct vunwind_function function = { NULL, NULL, sizeof(name), sizeof(name) };
+	u64 functions[8], frame = 0;
+
+	memset(name, 'n', sizeof(name));
+	function.name = (void *)heap_copy(name, sizeof(name));
+	function.file = function.name;
+	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
+		heap_alloc(8 * (_i + random_below(1000)));
+		functions[i] = heap_copy(&function, sizeof(function));
+	}
+	for (size_t i = 0; i < 1000; i++) {
+		const struct vunwind_frame next = { (void *)frame,
+						    (void *)functions[i % ARRAY_SIZE(functions)],
+						    i ? NULL : (void *)IN_NATIVE(1), 1 };
+
+		frame = heap_copy(&next, sizeof(next));
+	}
+	for (int i = 0; i < 3 * _i; i++)
+		frame = push(frame, "x", 1, 0);
+	add_interpreter('a', 1, frame);
+	ck_assert_ptr_null(strstr(show_thread(), " lost"));
+}
+
 TEST(a_later_version_of_the_protocol_gets_one_notice)
 {
 	vunwind_set_warn(keep_warning);
