@@ -25,10 +25,13 @@ def test_bpftrace_prints_whole_stacks_of_python(guest, recipe, leaf):
     out = guest.run(f"""
         mkfifo ready; python3 -c '{JOB}' >ready & read -r line <ready
         {recipe} >out &
-        until grep -q Attaching out; do
+        until grep -q Attaching out && grep -qE 'ep_poll|epoll' /proc/$(pidof bpftrace)/wchan; do
             sleep 0.2
         done
-        sleep 2; pkill -INT bpftrace; wait $! || true; cat out""").out
+        sleep 2
+        # bpftrace misses a signal unless it interrupts epoll_wait(), and dies of a second SIGINT.
+        while pkill -TERM -x bpftrace; do sleep 0.5; done
+        wait $!; cat out""").out
     stacks = [(re.findall(r"^ +([^+\s]+)", frames, re.M), int(count))
               for frames, count in re.findall(r"@\[\n(.*?)\]: (\d+)", out, re.S)]
     python = [(names, count) for names, count in stacks if "_PyEval_EvalFrameDefault" in names]
