@@ -43,12 +43,17 @@ GUESSED = re.compile(f"(ld|_start)(;libc|;ld|;main|;plugin)*(;{STUBS})+{SYSTEM}"
                      rf"|({MAIN}(;threads|;server|;libstdc\+\+)|libc)(;libc)*")
 
 
+def is_known(*shapes):
+    """A test for a chain that one of these workloads can have, with its right verdict."""
+    chains = [chain for shape in shapes for chain in SHAPES[shape][1:] if chain]
+    known = {"complete": re.compile("|".join([*chains, OUTSIDE])), "guessed": GUESSED}
+    return lambda sample: sample.verdict in known and known[sample.verdict].fullmatch(sample.chain)
+
+
 def assert_known_chains(samples, shape, at_least=100):
     """99% have a chain that the program can have, and the busy one is not a rarity."""
-    _, busy, other = SHAPES[shape]
-    known = {"complete": re.compile(f"{busy}|{other or busy}|{OUTSIDE}"), "guessed": GUESSED}
-    assert_share(samples, lambda s: s.verdict in known and known[s.verdict].fullmatch(s.chain),
-                 0.99, at_least)
+    busy = SHAPES[shape][1]
+    assert_share(samples, is_known(shape), 0.99, at_least)
     # Under emulation, a child takes far longer to start than to do its 5 ms of work.
     share = 1 / 20 if shape == "children" else 1 / 4
     assert sum(bool(re.fullmatch(busy, s.chain)) for s in samples) >= share * len(samples)

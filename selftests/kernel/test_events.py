@@ -4,7 +4,7 @@
 import pytest
 from machine import AS_USER, HOTPLUG_MESSAGES, PARAMETERS, WAIT_UNTIL_IDLE
 from recording import assert_share, assert_walked, is_complete
-from shapes import assert_known_chains
+from shapes import assert_known_chains, is_known
 
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 WAIT_FOR_ARENA = "until grep -q vunwind-arena /proc/$target/maps; do sleep 0.05; done"
@@ -128,7 +128,7 @@ def test_cpu_hotplug_under_sampling(guest):
             chains server 2 & chains threads 2 &
             for i in 0 1 0 1 0 1; do sleep 0.2; echo $i >/sys/devices/system/cpu/cpu1/online; done
             wait'""")
-    assert_share(guest.fetch().of("chains"), is_complete, 0.99)
+    assert_share(guest.fetch().of("chains"), is_known("server", "threads"), 0.99)
 
 
 def test_the_self_test_is_retried_if_insmod_cannot_run_it(guest):
