@@ -108,7 +108,7 @@ def test_a_sample_before_a_sleep_gets_its_stack_or_says_why_not(guest):
 
 
 def test_samples_about_other_tasks_are_not_given_their_stacks(guest):
-    counts = guest.sample("chains server 0.3", "-a -e sched:sched_wakeup -c 1")
+    counts = guest.sample("chains server 1", "-a -e sched:sched_wakeup -c 1")
     assert counts["complete"] > 20 and counts["untouched"] > 0
 
 
