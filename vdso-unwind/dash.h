@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The innermost loop of walk.c, in assembly. */
+/* The innermost loop of run.h, in assembly. */
 #ifndef VU_DASH_H
 #define VU_DASH_H
 
 #include "cache.h"
 
 /**
- * struct runner - the little that sprint() knows about a frame
+ * struct runner - the little that run() knows about a frame
  * @ip: its instruction pointer
  * @sp: its stack pointer
  * @rule: its rule

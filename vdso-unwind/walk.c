@@ -7,10 +7,8 @@
  * passed are stepped again with every register.  No frame is stepped more than
  * twice, and neither pass parses anything once the cache is warm.
  */
-#include "dash.h"
 #include "guess.h"
-#include "runtime.h"
-#include "source.h"
+#include "run.h"
 
 /* Signal stacks and fibers make the stack pointer jump down, but not this often. */
 #define MAX_STACK_SWITCHES 64
@@ -19,76 +17,12 @@
 #define PROBE_SIZE 128
 #define PROBE_PUSHES 3
 
-/* Record a frame and go to its caller, but for the rule; false if that is not simple. */
-static __always_inline bool advance(struct vu_walk *w, struct runner *r)
-{
-	u64 base = r->sp, ra_at;
-
-	if (r->rule & VU_RULE_SLOW)
-		return false;
-	if (unlikely(r->rule & VU_RULE_GUESS)) {
-		if (vu_host_exact(w))
-			return false;
-		w->guessed = true;
-	}
-	if ((r->rule & VU_RULE_RBP) && r->saver_at) {
-		u64 rbp_at = r->saver_at - 8 * vu_rule_rbp_words(vu_rule_unturn(r->saver));
-
-		if (rbp_at < r->first_word || rbp_at > r->last_word)
-			return false;
-		base = vu_load(rbp_at, 8);
-	} else if (r->rule & VU_RULE_RBP) {
-		if (!(w->regs.known & BIT(VU_RBP)))
-			return false;
-		base = w->regs.r[VU_RBP];
-	}
-	ra_at = base + vu_rule_offset(r->rule);
-	if (ra_at < r->sp || ra_at > r->last_word)
-		return false;
-
-	if (vu_stack_pointers(w))
-		w->stack_pointers[r->out - w->frames] = r->sp;
-	*r->out++ = r->ip;
-	if (vu_rule_rbp_words(r->rule)) {
-		r->saver = vu_rule_turn(r->rule);
-		r->saver_at = ra_at;
-	}
-	r->sp = ra_at + 8;
-	r->ip = vu_load(ra_at, 8);
-	return true;
-}
-
-/*
- * Record and step frames for as long as their rules are simple, and in
- * @view.  Return false if r->rule is not that of r->ip, because it was not cached.
- */
-static __always_inline bool run(struct vu_walk *w, struct runner *r, struct vu_cache_view view,
-				bool is_return)
-{
-	u64 *full = w->frames + w->max_frames;
-	u64 turned;
-
-	for (; r->out < full; is_return = true) {
-		bool has_rule = true;
-
-		if (is_return && !vu_stack_pointers(w))
-			has_rule = vu_has_hints(view) ? dash(r, view, full, true) :
-							dash(r, view, full, false);
-		if (has_rule && !advance(w, r))
-			break;
-		if (!vu_cache_get(view, r->ip, &turned))
-			return false;
-		r->rule = vu_rule_unturn(turned);
-	}
-	return true;
-}
-
 /* Get the bounds of the stack that @r is on, unless it has them. */
 static __always_inline bool find_stack(struct vu_walk *w, struct runner *r)
 {
 	const struct vu_region *stack;
 
-	if (r->sp >= r->first_word && r->sp <= r->last_word)
+	if (is_on_stack(r))
 		return true;
 	stack = vu_region_of(w, r->sp);
 	/* Near the top of the address space, adding an offset could wrap. */
@@ -112,18 +46,11 @@ static __always_inline int get_rule(struct vu_walk *w, u64 *rule)
 static __always_inline int sprint(struct vu_walk *w, struct runner *r)
 {
 	struct vu_cache_view view = vu_cache_view(w, 0);
-	/* The first rule may be for an interrupted instruction, which dash() cannot take. */
 	bool is_return = !w->regs.interrupted;
-	u64 rule;
 	int err;
 
-	r->ip = w->regs.r[VU_RIP];
-	r->sp = w->regs.r[VU_RSP];
-	r->saver_at = 0;
 	r->out = w->frames + *w->nr;
-	if (is_return ? vu_cache_get(view, r->ip, &rule) : vu_leaf_get(w, r->ip, &rule)) {
-		r->rule = vu_rule_unturn(rule);
-	} else {
+	if (!start_run(w, r, view)) {
 		u64 found;
 
 		err = get_rule(w, &found);
@@ -262,8 +189,7 @@ static int walk_frames(struct vu_walk *w)
 		if (err || is_root(w, &r))
 			return err;
 
-		if (r.rule == VU_RULE_SIGNAL && r.sp >= r.first_word && r.sp <= r.last_word &&
-		    r.last_word - r.sp >= VU_SIGNAL_FRAME_SIZE)
+		if (is_at_signal_frame(&r))
 			vu_leave_signal(w, r.sp);
 		else
 			err = catch_up(w, sprinted, r.ip, r.sp) ?: step(w, r.rule);

@@ -116,14 +116,15 @@ static void descend_and_raise(void)
 	descend(200, 3, raise_signal);
 }
 
-TEST_EACH(a_handler_sees_what_it_interrupted, 2)
+/* On the same stack or another, and below a frame that needs %rbx or only simple ones */
+TEST_EACH(a_handler_sees_what_it_interrupted, 4)
 {
 	struct sigaction action = { .sa_sigaction = on_signal,
-				    .sa_flags = SA_SIGINFO | (_i ? SA_ONSTACK : 0) };
+				    .sa_flags = SA_SIGINFO | (_i % 2 ? SA_ONSTACK : 0) };
 	stack_t stack = { map_pages(32, PROT_READ | PROT_WRITE), 0, 32 * PAGE };
 
 	ck_assert(!sigaltstack(&stack, NULL) && !sigaction(SIGUSR1, &action, NULL));
-	based_on_rbx(descend_and_raise, 0);
+	(_i / 2 ? based_on_rbx : two_sizes)(descend_and_raise, 0);
 	ck_assert_int_eq(from_context.verdict, VUNWIND_COMPLETE);
 	ck_assert_int_gt(from_context.nr, 200);
 	ck_assert_mem_eq(from_context.frames, judged.frames + judged.nr - from_context.nr,

@@ -106,6 +106,31 @@ TEST(a_signal_frame_may_be_cut_short)
 }
 END_TEST
 
+/* Walk a signal frame, on the thread's own stack, that claims to have interrupted itself. */
+static void loop_signal_frame(int signal)
+{
+	struct {
+		void *restorer;
+		ucontext_t context;
+	} frame = { .restorer = __builtin_return_address(0) };
+
+	(void)signal;
+	frame.context.uc_mcontext.gregs[REG_RIP] = (greg_t)loop_signal_frame;
+	frame.context.uc_mcontext.gregs[REG_RSP] = (greg_t)&frame;
+	for (int i = 0; i < 2; i++) {
+		walk_context(&frame.context);
+		ck_assert_int_eq(judged.verdict, VUNWIND_TRUNCATED_LOOP);
+	}
+}
+
+TEST(a_signal_frame_may_lead_to_itself)
+{
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = loop_signal_frame }, NULL);
+	raise(SIGUSR1);
+	ck_assert_int_gt(judged.nr, 2);
+}
+END_TEST
+
 static ucontext_t saved;
 
 static void save_and_walk(void)

@@ -52,6 +52,17 @@ struct vu_self {
 	u8 io[VU_IO_SIZE];
 };
 
+/* Any other model may allocate on first use. */
+#define VU_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+/* The thread's own stack has been seen to be readable from @low up to @top. */
+struct vu_stack {
+	u64 low;
+	u64 top;
+};
+
+extern VU_THREAD_LOCAL struct vu_stack vu_stack;
+
 /* The stack pointer with which the process began, or a little less if it is static */
 extern void *__libc_stack_end;
 
@@ -64,6 +75,11 @@ int vu_backtrace(const ucontext_t *context, void **buffer, int size, enum vunwin
 bool vu_self_stack(struct vu_self *self, u64 addr, struct vu_region *region);
 bool vu_self_segment(u64 addr, struct vu_region *region);
 bool vu_self_page(struct vu_self *self, u64 addr, struct vu_region *region);
+
+static inline bool vu_stack_holds(u64 page)
+{
+	return page < READ_ONCE(vu_stack.top) && page >= READ_ONCE(vu_stack.low);
+}
 
 static inline const struct vu_span *vu_span_find(const struct vu_spans *spans, u64 addr)
 {

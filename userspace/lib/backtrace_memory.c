@@ -20,14 +20,7 @@
 #define RED_ZONE 128
 #define NEAR_STACK VU_PAGE_SIZE
 
-/*
- * All from @low up to @top has been seen to be readable.  Any other TLS model
- * may allocate on first use.
- */
-static __thread struct {
-	u64 low;
-	u64 top;
-} stack __attribute__((tls_model("initial-exec")));
+VU_THREAD_LOCAL struct vu_stack vu_stack;
 
 /*
  * This fails where a load would raise SIGSEGV or SIGBUS, and on device memory.
@@ -44,9 +37,9 @@ static noinline void find_top(void)
 	/* glibc puts the control block of every other thread at the top of its stack. */
 	u64 top = vu_page_up((u64)(first ? __libc_stack_end : __builtin_thread_pointer()) + 1);
 
-	WRITE_ONCE(stack.low, top);
+	WRITE_ONCE(vu_stack.low, top);
 	barrier();
-	WRITE_ONCE(stack.top, top);
+	WRITE_ONCE(vu_stack.top, top);
 }
 
 /* Go down from the top, so that the guard stops this before it is far into other memory. */
@@ -54,24 +47,24 @@ static noinline bool stack_reaches(u64 page)
 {
 	u64 low;
 
-	if (!READ_ONCE(stack.top))
+	if (!READ_ONCE(vu_stack.top))
 		find_top();
-	if (READ_ONCE(stack.top) - page - 1 >= MAX_STACK_SIZE)
+	if (READ_ONCE(vu_stack.top) - page - 1 >= MAX_STACK_SIZE)
 		return false;
-	for (low = READ_ONCE(stack.low); low > page;) {
+	for (low = READ_ONCE(vu_stack.low); low > page;) {
 		u64 next = low - page > STACK_PROBE_SIZE ? low - STACK_PROBE_SIZE : page;
 
 		if (!readable(next, low))
 			return false;
 		low = next;
-		WRITE_ONCE(stack.low, low);
+		WRITE_ONCE(vu_stack.low, low);
 	}
 	return true;
 }
 
 static bool on_stack(u64 page)
 {
-	return (page < READ_ONCE(stack.top) && page >= READ_ONCE(stack.low)) || stack_reaches(page);
+	return vu_stack_holds(page) || stack_reaches(page);
 }
 
 /**
@@ -90,12 +83,13 @@ bool vu_self_stack(struct vu_self *self, u64 addr, struct vu_region *region)
 		/* From a signal stack, there is no telling how much of the other is in use. */
 		start = vu_page_down(addr);
 		if (addr != self->walk.regs.r[VU_RSP] || !on_stack(start) ||
-		    !readable(start, stack.top))
+		    !readable(start, vu_stack.top))
 			return false;
 	}
-	if (addr < start || addr >= stack.top)
+	if (addr < start || addr >= vu_stack.top)
 		return false;
-	*region = (struct vu_region){ .start = start, .end = stack.top, .flags = VU_REGION_READ };
+	*region =
+		(struct vu_region){ .start = start, .end = vu_stack.top, .flags = VU_REGION_READ };
 	return true;
 }
 
