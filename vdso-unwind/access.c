@@ -54,6 +54,8 @@ bool vu_can_read(struct vu_walk *w, u64 addr, u64 size)
 			w->refused = true;
 			return false;
 		}
+		w->read_start = r->start;
+		w->read_end = r->end;
 		if (size <= r->end - addr)
 			return true;
 		size -= r->end - addr;
@@ -98,14 +100,6 @@ bool vu_read(struct vu_walk *w, u64 addr, unsigned int size, u64 *value)
 	return true;
 }
 
-/* Open a cursor, which is bad from the start if the range may not be read. */
-struct vu_cursor vu_cursor(struct vu_walk *w, u64 addr, u64 size)
-{
-	if (!vu_can_read(w, addr, size))
-		return (struct vu_cursor){ .bad = true };
-	return (struct vu_cursor){ addr, addr + size, false };
-}
-
 static __always_inline u64 get_leb(struct vu_cursor *c, bool is_signed)
 {
 	u64 value = 0;
@@ -124,10 +118,8 @@ static __always_inline u64 get_leb(struct vu_cursor *c, bool is_signed)
 	return 0;
 }
 
-u64 vu_get_uleb(struct vu_cursor *c)
+u64 vu_get_long_uleb(struct vu_cursor *c)
 {
-	if (likely(c->pos < c->end && vu_load(c->pos, 1) < 0x80))
-		return vu_load(c->pos++, 1);
 	return get_leb(c, false);
 }
 

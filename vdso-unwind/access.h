@@ -52,9 +52,18 @@ struct vu_cursor {
 	bool bad;
 };
 
-struct vu_cursor vu_cursor(struct vu_walk *w, u64 addr, u64 size);
-u64 vu_get_uleb(struct vu_cursor *c);
+u64 vu_get_long_uleb(struct vu_cursor *c);
 s64 vu_get_sleb(struct vu_cursor *c);
+
+/* Open a cursor, which is bad from the start if the range may not be read. */
+static inline struct vu_cursor vu_cursor(struct vu_walk *w, u64 addr, u64 size)
+{
+	bool known = addr < w->read_end && addr >= w->read_start && size <= w->read_end - addr;
+
+	if (!known && !vu_can_read(w, addr, size))
+		return (struct vu_cursor){ .bad = true };
+	return (struct vu_cursor){ addr, addr + size, false };
+}
 
 static inline void vu_cursor_fail(struct vu_cursor *c)
 {
@@ -75,6 +84,19 @@ static __always_inline bool vu_skip(struct vu_cursor *c, u64 size)
 static __always_inline u64 vu_get(struct vu_cursor *c, unsigned int size)
 {
 	return vu_skip(c, size) ? vu_load(c->pos - size, size) : 0;
+}
+
+static inline u64 vu_get_uleb(struct vu_cursor *c)
+{
+	if (likely(c->pos < c->end)) {
+		u64 byte = vu_load(c->pos, 1);
+
+		if (likely(byte < 0x80)) {
+			c->pos++;
+			return byte;
+		}
+	}
+	return vu_get_long_uleb(c);
 }
 
 /* Split the next @size bytes off as a cursor of their own. */

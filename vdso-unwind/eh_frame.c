@@ -4,13 +4,9 @@
 
 #define MAX_AUGMENTATION 16
 
-static u64 get_format(struct vu_cursor *c, u8 format)
+static noinline u64 get_rare_format(struct vu_cursor *c, u8 format)
 {
 	switch (format) {
-	case VU_PE_SDATA4:
-		return (s32)vu_get(c, 4);
-	case VU_PE_UDATA4:
-		return vu_get(c, 4);
 	case VU_PE_ABSPTR:
 	case VU_PE_SIGNED:
 	case VU_PE_UDATA8:
@@ -29,7 +25,14 @@ static u64 get_format(struct vu_cursor *c, u8 format)
 	return 0;
 }
 
-static u64 get_unbased(struct vu_cursor *c, u8 encoding)
+static __always_inline u64 get_format(struct vu_cursor *c, u8 format)
+{
+	if (likely(format == VU_PE_SDATA4))
+		return (s32)vu_get(c, 4);
+	return format == VU_PE_UDATA4 ? vu_get(c, 4) : get_rare_format(c, format);
+}
+
+static __always_inline u64 get_unbased(struct vu_cursor *c, u8 encoding)
 {
 	if ((encoding & VU_PE_BASE) == VU_PE_ALIGNED)
 		vu_skip(c, -c->pos % 8);
@@ -66,7 +69,7 @@ u64 vu_get_pointer(struct vu_walk *w, struct vu_cursor *c, u8 encoding, u64 data
 }
 
 /* Open a cursor on what follows the length of the entry at @addr. */
-static struct vu_cursor open_entry(struct vu_walk *w, u64 addr)
+static __always_inline struct vu_cursor open_entry(struct vu_walk *w, u64 addr)
 {
 	struct vu_cursor c = vu_cursor(w, addr, 4);
 	u64 length = vu_get(&c, 4);

@@ -6,6 +6,9 @@
 #define DIRECT_CALL_SIZE 5
 #define GOT_CALL_SIZE 6
 #define MAX_CALL_SIZE 7
+/* The last two bytes of a call through a register, less the register's number */
+#define REGISTER_CALL 0xd0ff
+#define REGISTER_CALL_MASK 0xf8ff
 
 /* Decoding that starts this far back has nearly always fallen into step. */
 #define SYNC_DISTANCE 32
@@ -59,8 +62,12 @@ bool vu_follows_call(struct vu_walk *w, u64 addr)
 {
 	const struct vu_region *text = vu_code_region(w, addr - DIRECT_CALL_SIZE);
 
-	return (text && vu_load(addr - DIRECT_CALL_SIZE, 1) == DIRECT_CALL) ||
-	       follows_indirect_call(w, addr);
+	if (text && vu_load(addr - DIRECT_CALL_SIZE, 1) == DIRECT_CALL)
+		return true;
+	if (text && addr <= text->end &&
+	    (vu_load(addr - 2, 2) & REGISTER_CALL_MASK) == REGISTER_CALL)
+		return true;
+	return follows_indirect_call(w, addr);
 }
 
 /* The code that the call before @addr goes to, or 0 if that is not known */

@@ -212,6 +212,7 @@ void vu_walk_init(struct vu_walk *w)
 	w->vouched = 0;
 	w->go_passed = 0;
 	w->nr_asked = 0;
+	w->read_end = 0;
 	w->object.end = 0;
 }
 

@@ -71,6 +71,8 @@ struct vu_object {
  * @go_passed: the stack pointer of the last frame in which Go called C, or 0
  * @traced_start: the start of the code that the analysis of this frame has followed
  * @traced_end: its end
+ * @read_start: the start of the last region that was found to be readable
+ * @read_end: its end
  * @recent: regions that were used lately
  * @object: the object that was used last
  */
@@ -94,6 +96,8 @@ struct vu_walk {
 	u64 go_passed;
 	u64 traced_start;
 	u64 traced_end;
+	u64 read_start;
+	u64 read_end;
 	struct vu_region recent[4];
 	struct vu_object object;
 };

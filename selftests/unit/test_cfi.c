@@ -164,6 +164,18 @@ static const struct {
 	{ 0x03, BYTES("..."), REFUSED },
 };
 
+TEST(cursor_does_not_pass_the_end_of_the_last_region_read)
+{
+	const u64 end = STACK + STACK_SIZE;
+	struct vu_walk w;
+
+	fake_init();
+	host_begin(&w);
+	ck_assert(!vu_cursor(&w, STACK, 8).bad && !vu_cursor(&w, end - 8, 8).bad);
+	ck_assert(vu_cursor(&w, end - 8, 9).bad && vu_cursor(&w, end - 8, -1UL).bad);
+	ck_assert(vu_cursor(&w, STACK - 1, 8).bad && vu_cursor(&w, end + 8, 1).bad);
+}
+
 TEST_EACH(pointer_is_decoded, ARRAY_SIZE(pointers))
 {
 	struct vu_cursor c;

@@ -221,6 +221,18 @@ TEST(planted_return_address_does_not_get_the_row_before_it)
 	assert_chain(fake_walk(LEAF), VUNWIND_TRUNCATED_NO_INFO, LEAF, LEAF + FUNCTION_SIZE);
 }
 
+/* Of ff c8 to ff e7, only the eight from d0 on are calls. */
+TEST_EACH(only_a_call_through_a_register_is_taken_for_one, 32)
+{
+	set_up(B(""), 1);
+	fake_put(LEAF + 14, 0xff | (0xc8 + _i) << 8, 2);
+	fake.stack[0] = LEAF + 16;
+	if (_i / 8 == 1)
+		assert_chain(fake_walk(LEAF), VUNWIND_COMPLETE, LEAF, LEAF + 16, FROM_CODE);
+	else
+		assert_chain(fake_walk(LEAF), VUNWIND_TRUNCATED_NO_INFO, LEAF, LEAF + 16);
+}
+
 TEST_EACH(fiber_ends_at_its_own_root, 3)
 {
 	const u64 returns_to[] = { CODE, OTHER + 8, 0 };
