@@ -174,7 +174,7 @@ int vu_fde_parse_with_text(struct vu_walk *w, u64 addr, u64 text, struct vu_fde 
 	fde->next = c.end;
 	if (back) {
 		cie -= back;
-		if ((!cie || cie != fde->cie.addr) && !parse_cie(w, cie, &fde->cie))
+		if (!cie || (cie != fde->cie.addr && !parse_cie(w, cie, &fde->cie)))
 			return VUNWIND_TRUNCATED_BAD_INFO;
 		if (text && (fde->cie.encoding & ~VU_PE_FORMAT) == VU_PE_TEXTREL)
 			fde->start = text + get_unbased(&c, fde->cie.encoding);
