@@ -4,7 +4,7 @@
 #include "object.h"
 #include "source.h"
 
-#define PREFETCHED_ENTRIES 128
+#define PREFETCHED_ENTRIES 256
 
 static unsigned int pointer_size(u8 encoding)
 {
@@ -47,6 +47,11 @@ static __always_inline void bisect(const struct table *t, u64 pc, u64 *low, u64 
 	for (; *nr > left; *nr -= *nr / 2) {
 		u64 mid = *low + *nr / 2;
 
+		/* Whichever half is next, its middle is then on the way from memory. */
+		if (left > 1) {
+			vu_prefetch(t->all.pos + 8 * (*low + *nr / 4));
+			vu_prefetch(t->all.pos + 8 * (mid + *nr / 4));
+		}
 		*low = t->base + (s32)vu_load(t->all.pos + 8 * mid, 4) <= pc ? mid : *low;
 	}
 }
