@@ -69,7 +69,7 @@ static void put_return(struct vu_walk *w, u64 ra, u64 tag, u64 rule)
 	entry_put(e, salted, rule);
 	if (vu_has_hints(view))
 		WRITE_ONCE(w->cache->hints[ra >> VU_HINT_SHIFT & (VU_HINTS - 1)],
-			   (u8)vu_rule_turn(rule));
+			   (u8)(vu_rule_turn(rule) / 8));
 	count_fill(w->cache, view);
 }
 

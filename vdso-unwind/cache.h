@@ -198,7 +198,7 @@ struct vu_state {
  * @states: one for each of the runtimes
  * @thread_states: by thread pointer, where an interpreter may have that thread's state
  * @lines: the lines of interpreted instructions; see vu_cpython_line()
- * @hints: the low bytes of turned rules, by the low 24 bits of the address
+ * @hints: the sizes of frames in words, by the low 24 bits of the address
  */
 struct vu_cache {
 	u32 grown;

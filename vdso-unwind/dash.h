@@ -47,6 +47,7 @@ static inline bool dash(struct runner *r __maybe_unused, struct vu_cache_view vi
  *
  * On AMD's CPUs a load takes a cycle longer if it has a scale, or both an index
  * and a displacement.  So the base registers are biased to suit the two that count.
+ * A misaligned load takes that cycle anyway, so the hint's scale is free.
  */
 static __always_inline bool dash(struct runner *r, struct vu_cache_view view, u64 *full,
 				 const bool hinted)
@@ -66,14 +67,24 @@ static __always_inline bool dash(struct runner *r, struct vu_cache_view view, u6
 		"	mov	%[ip], (%[full], %[slot], 8)\n"
 		"	.p2align 4\n"
 		"1:	mov	%k[turned], %k[t]\n"
-		"7:	sub	%[t], %[room]\n"
+		"	sub	%[t], %[room]\n"
 		"	jb	3f\n"
 		"	mov	%c[hinted](%[at], %[t]), %[ip]\n"
 		/* Loaded one byte early, an address needs a shift but no mask. */
 		".if %c[hinted]\n"
 		"	mov	(%[at], %[t]), %k[x]\n"
-		".endif\n"
 		"	add	%[t], %[at]\n"
+		"	jmp	2f\n"
+		/* The hint was right; it is in words in t, and in bytes in ip. */
+		"	.p2align 4\n"
+		"7:	sub	%[ip], %[room]\n"
+		"	jb	6f\n"
+		"	mov	(%[at], %[t], 8), %k[x]\n"
+		"	add	%[ip], %[at]\n"
+		"	mov	1(%[at]), %[ip]\n"
+		".else\n"
+		"	add	%[t], %[at]\n"
+		".endif\n"
 		"2:	test	%[turned], %[saves_rbp]\n"
 		"	cmovnz	%[turned], %[saver]\n"
 		"	cmovnz	%[at], %[saver_at]\n"
@@ -96,7 +107,8 @@ static __always_inline bool dash(struct runner *r, struct vu_cache_view view, u6
 		"	cmp	%[x], -%c[bias](%[table], %[ip])\n"
 		".if %c[hinted]\n"
 		"	jne	9f\n"
-		"8:	cmp	%k[turned], %k[t]\n"
+		"8:	lea	(, %[t], 8), %k[ip]\n"
+		"	cmp	%k[turned], %k[ip]\n"
 		"	je	7b\n"
 		"	jmp	1b\n"
 		".else\n"
