@@ -114,7 +114,8 @@ def test_samples_about_other_tasks_are_not_given_their_stacks(guest):
 
 def test_a_tracepoint_after_the_last_check_for_work_gets_the_stack_of_its_moment(guest):
     """It fires as a thread goes back to user mode on a CPU that another has used since."""
-    recording = guest.record("taskset -c 0 chains server 0.3",
+    seconds = 2 if guest.kernel == "debug" else 0.3
+    recording = guest.record(f"taskset -c 0 chains server {seconds}",
                              "-e x86_fpu:x86_fpu_regs_activated -c 7")
     samples = [s for s in recording.of("chains") if "ksys" not in str(s.kernel)
                and any("syscall" in f.symbol for f in s.kernel) and "serve" in s.chain]
