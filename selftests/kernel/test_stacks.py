@@ -41,6 +41,7 @@ MODES = {
     "ffi": f"ffi(;libffi|;generated_code)*(;closure_body|{C})",
     "generated": f"generated(;generated_code{SPIN}|{C})",
     "context": f"context{C}",
+    "fiber": f"fiber{C}",
     "reloaded": f"reloaded({LAYER}|{C})",
     "deleted": f"deleted(;use{LAYER}|(;use)?{C})",
     "replaced": f"replaced(;use{LAYER}|(;use)?{C})",
@@ -122,13 +123,15 @@ def run(program, mode, arguments=""):
 
 def assert_chains(samples, mode, verdicts, main=GLIBC_MAIN):
     """99% are right, and a good part are in the mode, with one of these verdicts."""
-    in_main = mode in MODES and f"{main};{MODES[mode]}"
-    busy = re.compile("|".join(filter(None, [in_main, OTHER_ROOTS.get(mode)])))
-    # Constructors and destructors run before and after main(), and fiber() before its fiber.
-    outside = re.compile(f"{main}(;fiber)?{C}|c(;c|;lib[a-z]+)*")
+    busy = re.compile("|".join(filter(None, [f"{main};{MODES[mode]}", OTHER_ROOTS.get(mode)])))
+    # Before and after main(), constructors and destructors run.
+    outside = re.compile(f"{main}{C}|c(;c|;lib[a-z]+)*")
 
     def is_right(sample):
         chain = chain_of(sample)
+        # Until it changes stacks, fiber() is an ordinary function.
+        if mode == "fiber" and chain == f"{main};fiber":
+            return sample.verdict == "complete"
         if busy.fullmatch(chain):
             return sample.verdict in verdicts or sample.verdict == "guessed" and chain.endswith(";c")
         return sample.verdict in EITHER and outside.fullmatch(chain) and reaches_root(sample)
