@@ -18,7 +18,7 @@
 #define VUNWIND_DEVICE "/dev/vunwind"
 
 /* Goes up when something is added. */
-#define VUNWIND_UAPI_VERSION 2
+#define VUNWIND_UAPI_VERSION 3
 
 /*
  * A chain that is not complete ends in PERF_CONTEXT_KERNEL and a marker: the
@@ -207,6 +207,32 @@ struct vunwind_regs {
 	__u64 thread_pointer;
 };
 
+/* Let the process have an arena again. */
+#define VUNWIND_EVICT_UNDO (1U << 0)
+
+/**
+ * struct vunwind_evict - take the arena out of a process, and keep it out
+ * @size: the size of this structure
+ * @flags: VUNWIND_EVICT_*
+ * @pid: any thread of the process, which the caller must be allowed to ptrace
+ * @reserved: 0
+ *
+ * On success the process has no mapping of the module's.  Recordings go on, and
+ * its samples are truncated as opted_out, until it runs execve() or no event is
+ * adopted any more.  It need not run for this, so it may be stopped or frozen.
+ * Its children are not affected.  Since version 3.
+ *
+ * Errors: EBUSY, the process has kept its mappings locked for five seconds, and
+ * the arena will go when it lets go; EINTR, a signal has ended that wait; EINVAL,
+ * ESRCH, EPERM, ENOMEM.
+ */
+struct vunwind_evict {
+	__u32 size;
+	__u32 flags;
+	__s32 pid;
+	__u32 reserved;
+};
+
 #define VUNWIND_IOC_TYPE 0xba
 
 #define VUNWIND_IOC_ADOPT _IO(VUNWIND_IOC_TYPE, 0x80) /* struct vunwind_adopt */
@@ -220,5 +246,6 @@ struct vunwind_regs {
 #define VUNWIND_IOC_SUPPLY _IO(VUNWIND_IOC_TYPE, 0x83) /* struct vunwind_supply */
 #define VUNWIND_IOC_WATCH _IO(VUNWIND_IOC_TYPE, 0x84) /* struct vunwind_watch */
 #define VUNWIND_IOC_REGS _IO(VUNWIND_IOC_TYPE, 0x85) /* struct vunwind_regs */
+#define VUNWIND_IOC_EVICT _IO(VUNWIND_IOC_TYPE, 0x86) /* struct vunwind_evict */
 
 #endif /* VUNWIND_UAPI_H */
