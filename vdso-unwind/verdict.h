@@ -39,7 +39,9 @@
 	X(45, NO_MEMORY, no_memory)		\
 	X(46, THROTTLED, throttled)		\
 	X(47, BACKLOG, backlog)			\
-	X(48, NESTED, nested)
+	X(48, NESTED, nested)			\
+	X(49, BUSY, busy)			\
+	X(50, BATCHED, batched)
 
 #define VUNWIND_REASON_ENUM(nr, NAME, name) VUNWIND_TRUNCATED_##NAME = nr,
 
