@@ -65,6 +65,7 @@ _vunwind()
 		if [[ $option == [=:] ]]; then
 			((++i < COMP_CWORD)) || return 0
 		elif [[ $ended || $option != -* ]]; then
+			[[ ${help%%$'\n'*} != *PID... ]] || continue
 			# These are the arguments of a command, or more files.
 			_vunwind_offer -f -- "$word"
 			return 0
@@ -81,7 +82,7 @@ _vunwind()
 
 	if [[ ! $ended && $word == -* ]]; then
 		_vunwind_offer -W "$(printf '%s\n' "${!takes[@]}" | grep -e ^--)" -- "$word"
-	elif [[ ${help%%$'\n'*} =~ \ (COMMAND|FILE)\.\.\.|\ (PID)$ ]]; then
+	elif [[ ${help%%$'\n'*} =~ \ (COMMAND|FILE|PID)\.\.\.|\ (PID)$ ]]; then
 		_vunwind_value "${BASH_REMATCH[1]}${BASH_REMATCH[2]}" "$word"
 	fi
 	return 0

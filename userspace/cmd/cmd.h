@@ -18,6 +18,7 @@
 /* Each gets the whole command line, with optind at its first argument. */
 int cmd_arm(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);
+int cmd_evict(int argc, char **argv);
 int cmd_prime(int argc, char **argv);
 int cmd_record(int argc, char **argv);
 int cmd_report(int argc, char **argv);

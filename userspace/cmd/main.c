@@ -16,6 +16,7 @@ static const struct {
 	{ "stack", cmd_stack, "print the stack of every thread of a process" },
 	{ "arm", cmd_arm, "take samples for BPF programs, without writing a file" },
 	{ "prime", cmd_prime, "get unwind data ready for perf and other consumers" },
+	{ "evict", cmd_evict, "take vunwind's mapping out of processes, as CRIU needs" },
 	{ "doctor", cmd_doctor, "check that recording works here, and say what to do if not" },
 };
 

@@ -84,6 +84,16 @@ VUNWIND_API int vunwind_drain(struct vunwind *vu);
 VUNWIND_API int vunwind_get_stats(struct vunwind *vu, struct vunwind_stats *stats);
 
 /**
+ * vunwind_evict_process() - take the arena out of a process, and keep it out
+ * @vu: the connection; the eviction outlasts it
+ * @pid: the process
+ * @flags: VUNWIND_EVICT_*
+ *
+ * Return: 0; -ENOTTY if the module is too old; or an error of struct vunwind_evict.
+ */
+VUNWIND_API int vunwind_evict_process(struct vunwind *vu, pid_t pid, uint32_t flags);
+
+/**
  * struct vunwind_primed - what priming has done; the calls add to it
  * @size: the size of this structure
  * @files: the ELF files that were looked at
