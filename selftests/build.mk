@@ -2,7 +2,7 @@
 # The targets that need a guest.  Each installs what it needs, then starts make
 # again: some rules ask programs that may have been missing the first time.
 
-KERNELS ?= 6.1 6.12
+KERNELS ?= 6.1 6.12 6.12-rt newest
 KERNEL ?= 6.12
 # Debian's, which has Debian's pytest
 PYTHON ?= /usr/bin/python3
@@ -69,8 +69,8 @@ demo shell:
 # Other makefiles add what they put in $(B)/bin, which is on the guest's PATH.
 guest-programs: vunwind
 
-$(kernels)/6.%/ready:
-	selftests/vm/fetch-kernel.sh 6.$*
+$(patsubst %,$(kernels)/%/ready,6.1 6.12 6.12-rt newest): $(kernels)/%/ready:
+	selftests/vm/fetch-kernel.sh $*
 
 $(kernels)/debug/ready: selftests/vm/debug.config
 	selftests/vm/build-debug-kernel.sh && touch $@

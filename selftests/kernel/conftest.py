@@ -11,7 +11,7 @@ from machine import LocalMachine, Machine
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kernels", default="6.1 6.12", help="the kernels to test on")
+    parser.addoption("--kernels", default="6.1 6.12 6.12-rt newest", help="the kernels to test on")
     parser.addoption("--soak", action="store_true", help="run at full size what has a quick size")
 
 

@@ -33,6 +33,7 @@ def parse_counters(text):
 
 class Machine(Guest):
     def __init__(self, kernel, icount=False):
+        self._unread = []
         super().__init__(kernel, icount)
         self._loaded = None
         self._undo = []
@@ -51,6 +52,17 @@ class Machine(Guest):
     def unload(self):
         self.run(f"[ -d /sys/module/vunwind ] || exit 0\n{WAIT_UNTIL_IDLE}rmmod vunwind")
         self._loaded = None
+
+    def modprobe(self, *names):
+        """Load some of the kernel's own modules, unless they are built in.  They may greet us."""
+        before = self.new_messages()
+        self.run(f"modprobe -a {' '.join(names)}")
+        self.new_messages()
+        self._unread = before
+
+    def new_messages(self):
+        unread, self._unread = self._unread, []
+        return unread + super().new_messages()
 
     def set(self, path, value):
         """Write to a file in /proc/sys or /sys, for the length of the test."""

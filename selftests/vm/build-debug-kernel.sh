@@ -30,4 +30,9 @@ kmake bzImage modules_prepare
 cp "$dir/build/vmlinux.symvers" "$dir/build/Module.symvers"
 cp "$dir/build/arch/x86/boot/bzImage" "$dir/vmlinuz"
 : >"$dir/modules/order"
+# So that modprobe knows what is built in
+release=$(cat "$dir/build/include/config/kernel.release")
+install -D -m 644 -t "$dir/root/lib/modules/$release" "$dir/build"/modules.builtin*
+: >"$dir/root/lib/modules/$release/modules.order"
+/sbin/depmod -b "$dir/root" "$release"
 cp "$config" "$dir/ready"

@@ -97,6 +97,7 @@ def make_initramfs(kernel: str, share: Path, racy: bool) -> Path:
     shutil.copytree(KERNELS / kernel / "modules", tree / "modules")
     if racy:
         shutil.copy(BUILD / f"guest-{kernel}/stale_int3.ko", tree / "modules")
+    (tree / "modules-path").write_text(f"{(KERNELS / kernel / 'root/lib/modules').resolve()}\n")
     (tree / "share-path").write_text(f"{share}\n")
     names = "".join(f"{path.relative_to(tree)}\n" for path in sorted(tree.rglob("*")))
     with archive.open("wb") as out:

@@ -14,29 +14,96 @@ die()
 	exit 1
 }
 
+# Print where this machine's apt finds the archive that has the label $1.
+mirror()
+{
+	# shellcheck disable=SC2016
+	apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Label: $1" |
+		awk '!found++; END { exit !found }' ||
+		die "apt has no lists of $1: add it to apt's sources, and run 'apt-get update'"
+}
+
+# Have the functions below take packages from the release $1, whichever this machine runs.
+# They use lists of their own, for a system that has nothing installed, and need no root.
+use_release()
+{
+	local dir=$kernels/apt/$1 base=${1%-backports} main security
+	local deb='deb [arch=amd64 signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'
+
+	main=$(mirror Debian)
+	security=$(mirror Debian-Security)
+	apt_options=(-c "$dir/apt.conf")
+	[ "$1" = "$base" ] || apt_options+=(-t "$1")
+	mkdir -p "$dir/lists/partial"
+	(
+		flock 9
+		printf '%s\n' "$deb $main $base main" "$deb $main $1 main" \
+			"$deb $security $base-security main" | uniq >"$dir/new"
+		cmp -s "$dir/new" "$dir/sources.list" || mv "$dir/new" "$dir/sources.list"
+		cat >"$dir/new" <<-EOT
+			#clear APT::Update;
+			Dir::Etc { sourcelist "$dir/sources.list"; sourceparts "/dev/null"; };
+			Dir::Etc { preferences "/dev/null"; preferencesparts "/dev/null"; };
+			Dir::State { lists "$dir/lists"; status "/dev/null"; };
+			Dir::Cache "$dir";
+			Dir::Cache::pkgcache "pkgcache.bin";
+			APT::Sandbox::User "$(id -un)";
+			Acquire { Languages "none"; Retries "3"; };
+			Debug::NoLocking "true";
+		EOT
+		mv "$dir/new" "$dir/apt.conf"
+		apt-get -c "$dir/apt.conf" -qq --error-on=any update
+	) 9>"$dir/lock" || die "cannot fetch the list of packages in $1"
+}
+
 # Print the first dependency of package $1 that matches the pattern $2.
 dependency()
 {
-	apt-cache depends "$1" | awk -v want="$2" '
-		$1 ~ /Depends:$/ && $2 ~ want && !found++ { print $2 }
-		END { exit !found }' ||
-		die "apt knows no package $1: is bookworm-security among its sources?"
+	apt-cache "${apt_options[@]}" depends "$1" | awk -v want="$2" '
+		$1 ~ /Depends:$/ && $2 ~ want && !found++ { gsub(/[<>]/, ""); print $2 }
+		END { exit !found }' || die "$1 depends on nothing that matches $2"
+}
+
+# Unpack into the directory $1 whatever "apt-get $2..." downloads.
+unpack_downloads()
+{
+	local dir=$1 debs deb
+
+	shift
+	mkdir -p "$dir/usr/lib"
+	ln -sfn usr/lib "$dir/lib"
+	debs=$(mktemp -d)
+	(cd "$debs" && apt-get "${apt_options[@]}" -qq -o Dir::Cache::archives="$debs" "$@") ||
+		die "cannot download: apt-get $*"
+	for deb in "$debs"/*.deb; do
+		dpkg-deb --fsys-tarfile "$deb" | tar -C "$dir" -x --keep-directory-symlink
+	done
+	rm -r "$debs"
 }
 
 # Unpack the packages $2... into the directory $1 without installing them.
 unpack()
 {
-	local dir=$1 debs deb
+	unpack_downloads "$1" download "${@:2}"
+}
 
-	shift
-	mkdir -p "$dir"
-	debs=$(mktemp -d)
-	(cd "$debs" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@") ||
-		die "cannot download $*: run 'apt-get update' and try again"
-	for deb in "$debs"/*.deb; do
-		dpkg-deb -x "$deb" "$dir"
+# The same, with all that they depend on.
+unpack_with_libraries()
+{
+	unpack_downloads "$1" -y --download-only --no-install-recommends install "${@:2}"
+}
+
+# Make the programs in $2... run in place, with the libraries that are unpacked in $1.
+relocate()
+{
+	local libraries=$1/usr/lib/x86_64-linux-gnu file
+
+	find "${@:2}" -type f -executable | while read -r file; do
+		patchelf --print-interpreter "$file" &>/dev/null || continue
+		patchelf --set-interpreter "$libraries/ld-linux-x86-64.so.2" "$file"
+		# Unlike DT_RUNPATH, DT_RPATH also holds for the libraries' libraries.
+		patchelf --force-rpath --set-rpath "$libraries" "$file"
 	done
-	rm -r "$debs"
 }
 
 # Unpack Debian's kernel source, once, and print where it is.
@@ -46,9 +113,10 @@ kernel_source()
 
 	if [ ! -e "$dir/ready" ]; then
 		rm -rf "$dir"
+		use_release bookworm
 		unpack "$dir" linux-source-6.12
 		tar -C "$dir" -xf "$dir/usr/src/linux-source-6.12.tar.xz"
-		rm -r "${dir:?}/usr"
+		rm -r "${dir:?}"/{usr,lib}
 		touch "$dir/ready"
 	fi
 	echo "$dir/linux-source-6.12"
