@@ -7,23 +7,31 @@ set -euo pipefail
 
 mapfile -t wanted < <(sed 's/ *#.*//; /^$/d' "$@" | sort -u)
 
+# The files have Debian 12's names.
 # shellcheck disable=SC1091
-if [ "$(. /etc/os-release && echo "$ID ${VERSION_ID-}")" != "debian 12" ]; then
-	die "the guest is made from Debian 12, so run this in a Debian 12 container or machine." \
-		"It needs apt for the kernels, and these packages: ${wanted[*]}"
-fi
+case $(. /etc/os-release && echo "$ID ${VERSION_ID-}") in
+"debian 12") ;;
+"debian 13")
+	wanted=("${wanted[@]/#openjdk-17-/openjdk-21-}")
+	wanted=("${wanted[@]/#libclang-rt-14-/libclang-rt-19-}")
+	;;
+*)
+	die "the guest is made from this system, so run this on Debian 12 or 13, or in a container" \
+		"of either.  It needs apt for the kernels, and these packages: ${wanted[*]}"
+	;;
+esac
 
 missing=()
 for package in "${wanted[@]}"; do
 	[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
 		missing+=("$package")
 done
-# The kernels are downloaded through apt's lists too.
-[ ${#missing[@]} -eq 0 ] && [ -n "$(apt-cache search -n '^linux-source-6.12$')" ] && exit 0
+# apt's lists also tell from which mirror to take the kernels.
+[ ${#missing[@]} -eq 0 ] && [ -n "$(apt-get indextargets 'Origin: Debian')" ] && exit 0
 
 as_root=()
 if [ "$(id -u)" -ne 0 ]; then
-	command -v sudo >/dev/null || die "ask root to run: apt-get install ${missing[*]}"
+	command -v sudo >/dev/null || die "ask root to run: apt-get update; apt-get install ${missing[*]}"
 	as_root=(sudo)
 fi
 echo "Installing ${missing[*]}"
