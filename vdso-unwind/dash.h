@@ -27,7 +27,8 @@ struct runner {
 	u64 *out;
 };
 
-#ifdef VU_HOST_LOADS
+/* run() can do without it.  Only an optimising compiler finds the operands below constant. */
+#if defined(VU_HOST_LOADS) || !defined(__OPTIMIZE__)
 static inline bool dash(struct runner *r __maybe_unused, struct vu_cache_view view __maybe_unused,
 			u64 *full __maybe_unused, bool hinted __maybe_unused)
 {
