@@ -6,8 +6,8 @@ import os
 import warnings
 
 import pytest
-from guest import CommandFailed
 from machine import LocalMachine, Machine
+from recording import TooFewSamples
 
 
 def pytest_addoption(parser):
@@ -79,17 +79,17 @@ def pytest_runtest_makereport():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):
-    """A busy host can starve a recording of samples, so figures that fall short get a second
-    try, with a warning.  A failed command, a kernel message or a hang gets none."""
+    """A busy host can starve a recording of samples, so that gets a second try, with a warning.
+    A failed assertion may be a rare fault, and gets none."""
     arguments = {name: pyfuncitem.funcargs[name]
                  for name in inspect.signature(pyfuncitem.obj).parameters}
     try:
         pyfuncitem.obj(**arguments)
-    except AssertionError as failure:
+    except TooFewSamples as failure:
         guest = pyfuncitem.funcargs.get("guest")
-        if not guest or isinstance(failure, CommandFailed):
+        if not guest:
             raise
-        warnings.warn(f"needed a second try: {str(failure)[:500]}")
+        warnings.warn(f"needed a second try: {failure}")
         guest.start_again()
         pyfuncitem.obj(**arguments)
     return True

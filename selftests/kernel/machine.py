@@ -109,15 +109,17 @@ class Machine(Guest):
         return self.fetch(result=result)
 
     def start_again(self):
-        """Undo what a test's body has done, but not what its fixtures have."""
-        self.kill_leftovers()
-        self.run("find /run/work -xdev -mindepth 1 -delete")
+        """Between two tries: settle, but keep what the test's fixtures have set."""
+        self._clean_and_check("", self._expected)
 
     def settle(self):
         """After a test: all is given back, every sample is accounted for, the kernel is quiet."""
-        self.kill_leftovers()
         undo, self._undo = "".join(self._undo), []
         expected, self._expected = self._expected, []
+        self._clean_and_check(undo, expected)
+
+    def _clean_and_check(self, undo, expected):
+        self.kill_leftovers()
         counters = parse_counters(self.run(
             f"{undo}find /run/work -xdev -mindepth 1 -delete\n"
             f"[ -d /sys/module/vunwind ] || exit 0\n{WAIT_UNTIL_IDLE}cd {COUNTERS}; grep . *").out)

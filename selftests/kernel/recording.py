@@ -116,14 +116,31 @@ class Recording:
         return Counter(s.verdict for s in self.samples)
 
 
+class TooFewSamples(Exception):
+    """A busy host has starved a recording.  Nothing else earns a test a second try."""
+
+
+def need_samples(count, at_least):
+    """`count` is of samples, right or wrong.  What they show is for an assertion to judge."""
+    if count < at_least:
+        raise TooFewSamples(f"{count} samples, of {at_least} that are needed")
+
+
+def is_share(right, total, share, at_least):
+    """Too few samples are no excuse if they would fall short even with the missing ones right."""
+    missing = max(at_least - total, 0)
+    return right + missing >= share * (total + missing)
+
+
 def assert_share(samples, is_right, share, at_least=100):
     """Of at least `at_least` samples, `share` must be right.  Shows the others if not."""
-    assert len(samples) >= at_least, f"only {len(samples)} samples"
     wrong = Counter(f"{s.verdict}: {s.chain[:150]}...{s.chain[150:][-150:]}"
                     for s in samples if not is_right(s))
     right = len(samples) - sum(wrong.values())
     print(f"{right} of {len(samples)} samples are right")
-    assert right >= share * len(samples), "\n".join(f"{n} {c}" for c, n in wrong.most_common(12))
+    assert is_share(right, len(samples), share, at_least), "\n".join(
+        f"{n} {c}" for c, n in wrong.most_common(12))
+    need_samples(len(samples), at_least)
 
 
 def is_complete(sample):
@@ -138,4 +155,11 @@ def assert_walked(counts, share=0.95, at_least=100):
             "no_info", "bad_info", "bad_stack", "bad_address", "lost_register", "unsafe_memory",
             "depth", "steps", "loop", "interpreter"))
     print(f"{walked} of {samples} samples were walked: {dict(counts)}")
-    assert samples >= at_least and walked >= share * samples, counts
+    assert is_share(walked, samples, share, at_least), counts
+    need_samples(samples, at_least)
+
+
+def assert_counted(counts, name, more_than):
+    """One of the module's counters has moved that far, given as many samples."""
+    need_samples(counts["taken"], more_than + 1)
+    assert counts[name] > more_than, counts

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from guest import TOP
+from recording import need_samples
 
 RECIPES = re.findall(r"^ +(vunwind arm .*)$", (TOP / "docs/perf.rst").read_text(), re.M)
 JOB = """
@@ -35,6 +36,7 @@ def test_bpftrace_prints_whole_stacks_of_python(guest, recipe, leaf):
     stacks = [(re.findall(r"^ +([^+\s]+)", frames, re.M), int(count))
               for frames, count in re.findall(r"@\[\n(.*?)\]: (\d+)", out, re.S)]
     python = [(names, count) for names, count in stacks if "_PyEval_EvalFrameDefault" in names]
+    need_samples(sum(count for _, count in stacks), 20)
     assert sum(count for _, count in python) >= 20, out
     assert all(names[-1] == "_start" and "Py_BytesMain" in names for names, _ in python), out
     assert leaf in max(python, key=lambda stack: stack[1])[0][0]

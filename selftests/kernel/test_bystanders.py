@@ -5,7 +5,7 @@ import re
 
 import pytest
 from command import probes_in_chains
-from recording import assert_share, assert_walked
+from recording import assert_counted, assert_share, assert_walked
 from shapes import assert_known_chains
 
 
@@ -15,7 +15,7 @@ def test_a_tracer_never_finds_the_image(guest):
 
 @pytest.mark.parametrize("case", ["step", "watchpoint"])
 def test_a_thread_being_debugged_is_not_redirected(guest, case):
-    assert guest.sample(f"check-traced {case}")["truncated_debugger"] > 10
+    assert_counted(guest.sample(f"check-traced {case}"), "truncated_debugger", 10)
 
 
 def test_gdb_attaches_steps_and_watches(guest):
@@ -30,14 +30,40 @@ def test_gdb_attaches_steps_and_watches(guest):
     assert re.findall(r"^(\w+) \+ \d+ in section", out, re.M) == ["burn", "work"], out
 
 
+def calls_in(trace):
+    """Each call's name and result, and each signal, without what differs between any two runs."""
+    calls = []
+    for line in trace.splitlines():
+        call = re.fullmatch(r"(\w+)\(.*\) += (.*)", line)
+        if not call:
+            calls.append(line)
+        elif call[1] in ("set_tid_address", "getpid", "gettid"):
+            calls.append((call[1], re.sub(r"^\d+$", "pid", call[2])))
+        else:
+            calls.append((call[1], re.sub(r"^0x\w+$", "address", call[2])))
+    return calls
+
+
+def test_traces_differ_by_their_results_but_not_by_addresses_or_pids():
+    lines = ['read(0, "x) = 1"..., 512) = 512', 'read(0, "x) = 1"..., 512) = 100',
+             "read(0, 0x5000, 512)   = -1 EINTR (Interrupted system call)",
+             "read(0, 0x5000, 512)   = -1 EFAULT (Bad address)",
+             "read(0, 0x5000, 512)   = ? ERESTARTSYS (To be restarted if SA_RESTART is set)",
+             "brk(NULL) = 0x5000", "brk(NULL) = -1 ENOMEM (Cannot allocate memory)",
+             "--- SIGTRAP {si_signo=SIGTRAP, si_code=SI_KERNEL} ---"]
+    assert len(set(calls_in("\n".join(lines)))) == len(lines)
+    assert calls_in("brk(NULL) = 0x5000\nset_tid_address(0x7010) = 98") == calls_in(
+        "brk(NULL) = 0x6000\nset_tid_address(0x8010)  = 102")
+
+
 def test_strace_sees_the_same_calls(guest):
     trace = "strace -o {} -e verbose=none setarch -R dd if=/dev/zero of=/dev/null count=100 " \
             "status=none"
     guest.run(trace.format("plain"))
-    assert guest.sample(trace.format("sampled"), "-F 1999")["complete"] > 100
-    plain, sampled = (re.findall(r"^(\w+)\(.*?(= -1 \w+|= \?.*)?", guest.run(f"cat {name}").out, re.M)
-                      for name in ("plain", "sampled"))
-    assert len(plain) > 200 and sampled == plain
+    counts = guest.sample(trace.format("sampled"), "-F 1999")
+    plain, sampled = (calls_in(guest.run(f"cat {name}").out) for name in ("plain", "sampled"))
+    assert plain.count(("read", "512")) >= 100 and len(plain) > 200 and sampled == plain
+    assert_counted(counts, "complete", 100)
 
 
 def test_a_core_dump_has_the_programs_registers_and_none_of_the_arena(guest):
@@ -69,7 +95,7 @@ def test_the_freezer(guest):
     "java -Xshare:auto -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xss256k -cp $TOP/.build/bin "
     "Bystander"], ids=["asan", "tsan", "go", "jvm"])
 def test_a_runtime_with_its_own_ideas_of_memory_and_signals(guest, command):
-    assert guest.sample(command, "-F 499")["walks"] > 50
+    assert_counted(guest.sample(command, "-F 499"), "walks", 50)
 
 
 def test_32_bit_programs_are_sampled_and_never_redirected(guest):
@@ -85,7 +111,8 @@ def test_an_unrelated_uprobe_in_the_same_process(guest):
         probed = [s for s in samples if any("uprobe" in f.symbol for f in s.kernel)]
         # The second of two samples in one probe can find both ip and sp changed.
         walked = [s for s in probed if s.verdict != "truncated_moved"]
-        assert_known_chains(walked, "server", at_least=max(20, 0.8 * len(probed)))
+        assert_known_chains(walked, "server", at_least=20)
+        assert len(walked) >= 0.8 * len(probed)
         assert int(guest.run("cat /sys/kernel/tracing/uprobe_profile").out.split()[-1]) > 100
 
 

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from recording import assert_share
+from recording import assert_share, need_samples
 from test_stacks import BIN
 from test_stacks_stock import contents, file_offset, reaches_root
 
@@ -163,7 +163,7 @@ def test_example_jit_has_no_wrong_frame_at_4_khz(guest):
     samples = []
     while len(samples) < 3000:
         more = guest.record("example-jit 4000", "-F 4000").of("example-jit")
-        assert len(more) > 100
+        need_samples(len(more), 101)
         samples += named(more, "example-jit")
     for sample in samples:
         for depth, frame in enumerate(sample.user):
@@ -174,8 +174,9 @@ def test_example_jit_has_no_wrong_frame_at_4_khz(guest):
     # On a busy host the module may stop a walk for taking too long.
     generated = [s for s in samples
                  if re.search("stage|sink", s.chain) and s.verdict != "truncated_timeout"]
+    assert len(generated) >= 1500
     assert_share(generated, lambda s: s.verdict == "complete" and
-                 re.fullmatch(f"libc;libc;work;run;{pipeline}", f"{s.chain};"), 1, 1500)
+                 re.fullmatch(f"libc;libc;work;run;{pipeline}", f"{s.chain};"), 1)
     assert_share(samples, reaches_root, 0.99)
     leaves = {s.user[0].symbol for s in samples}
     assert leaves >= {"sink", *(f"stage{i}" for i in range(STAGES))}

@@ -3,7 +3,7 @@
 
 import pytest
 from machine import AS_USER, HOTPLUG_MESSAGES, PARAMETERS, WAIT_UNTIL_IDLE
-from recording import assert_share, assert_walked, is_complete
+from recording import assert_counted, assert_share, assert_walked, is_complete, need_samples
 from shapes import assert_known_chains, is_known
 
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
@@ -47,9 +47,10 @@ def test_kernel_memory_is_bounded_per_user(guest):
 def test_a_user_gets_stacks_but_no_kernel_address(guest):
     guest.set(PARANOID, 2)
     recording = guest.record("chains deep 0.5 2000", prefix=AS_USER)
-    assert recording.verdicts["truncated_depth"] > 100
     words = {body[i:i + 8] for _, _, body in recording.records for i in range(0, len(body), 8)}
     assert not [w for w in words if 0xffffffff80000000 <= int.from_bytes(w, "little") < 2**64 - 4096]
+    need_samples(len(recording.samples), 101)
+    assert recording.verdicts["truncated_depth"] > 100
 
 
 @pytest.mark.parametrize("signal", ["INT", "KILL"])
@@ -109,7 +110,8 @@ def test_a_sample_before_a_sleep_gets_its_stack_or_says_why_not(guest):
 
 def test_samples_about_other_tasks_are_not_given_their_stacks(guest):
     counts = guest.sample("chains server 1", "-a -e sched:sched_wakeup -c 1")
-    assert counts["complete"] > 20 and counts["untouched"] > 0
+    assert_counted(counts, "complete", 20)
+    assert counts["untouched"] > 0
 
 
 def test_a_tracepoint_after_the_last_check_for_work_gets_the_stack_of_its_moment(guest):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from machine import PARAMETERS
-from recording import assert_walked
+from recording import assert_counted, assert_walked
 
 
 @pytest.mark.parametrize("case", [
@@ -16,7 +16,7 @@ def test_unharmed_at_4_khz_and_still_walked(guest, case):
 
 
 def test_a_32_bit_system_call_is_left_alone(guest):
-    assert guest.sample("check-syscalls int80")["delivered"] > 100
+    assert_counted(guest.sample("check-syscalls int80"), "delivered", 100)
 
 
 @pytest.mark.parametrize("case", [
@@ -83,7 +83,8 @@ def test_events_faster_than_walks_stall_nothing(guest, options):
 def test_an_excluded_command_gets_no_arena(guest):
     guest.load("exclude_comm=sleep,chains")
     counts = guest.sample("chains plain 0.3")
-    assert counts["truncated_opted_out"] > 100 and counts["complete"] < 20
+    assert counts["complete"] < 20
+    assert_counted(counts, "truncated_opted_out", 100)
 
 
 def test_dev_may_be_noexec(guest):

@@ -4,6 +4,7 @@
 import re
 
 import pytest
+from recording import assert_counted
 
 # Few repetitions, few threads; the other options add a yield, a signal or a sleep.
 RSEQ = "linux-param_test -t 4 -r {} -T {} {}"
@@ -30,6 +31,7 @@ def test_same_result_sampled(guest, command):
     def results(text):
         return re.findall(r"^status \d+|^\[(?:OK|FAIL|SKIP)\]", text, re.M)
 
-    assert results(sampled) == results(plain) and counts["complete"] > 20
+    assert results(sampled) == results(plain)
     # basic_test asks for a field that 6.1 does not have.
     assert "status 0" in plain or "[OK]" in plain or (guest.kernel, command) == ("6.1", COMMANDS[0])
+    assert_counted(counts, "complete", 20)

@@ -8,6 +8,7 @@ import pytest
 from command import PARANOID, until
 from guest import BUILD, TOP
 from machine import AS_USER
+from recording import need_samples
 
 
 def test_the_library_exports_what_its_header_declares():
@@ -35,7 +36,8 @@ def test_the_example_that_adopts_its_own_event(guest):
     chains = [line.split() for line in guest.run(f"{AS_USER} example-adopt").out.splitlines()]
     # work, main, two in libc, _start; and no marker
     whole = [chain for chain in chains if len(chain) == 5 and chain[-1].startswith("0x")]
-    assert len(whole) >= 0.9 * len(chains) > 40
+    need_samples(len(chains), 45)
+    assert len(whole) >= 0.9 * len(chains)
     assert len({tuple(chain[1:]) for chain in whole}) == 1
 
 
@@ -46,6 +48,6 @@ def test_the_example_that_watches_a_thread(guest):
                        "vunwind arm -F 200 -t $target &\n" + until("[ -s stacks ]") +
                        "kill $target; wait $watcher; cat stacks")
     stacks = result.out.splitlines()
-    assert len(stacks) > 20
+    need_samples(len(stacks), 21)
     assert sum(bool(re.fullmatch(r"complete: .*\bwork inner outer main \S+ \S+ _start", stack))
                for stack in stacks) >= 0.9 * len(stacks)

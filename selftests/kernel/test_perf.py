@@ -6,7 +6,7 @@ import re
 import pytest
 from command import probes_in_chains
 from machine import AS_USER, PARAMETERS
-from recording import assert_share, is_complete
+from recording import assert_counted, assert_share, is_complete
 from shapes import LONG_SECONDS, MAIN, SHAPES, WORK, assert_known_chains
 
 PERF = "perf record -N -B --no-bpf-event -e cpu-clock -F 999 -g"
@@ -96,7 +96,9 @@ def test_what_cannot_be_adopted_keeps_the_kernels_chain_and_is_counted(adopting)
 
 def test_the_parameter_works_at_load_and_can_be_turned_off(guest):
     guest.load("adopt_perf=1")
-    assert guest.count(f"{PERF} -- chains plain 0.2")["complete"] > 50
+    counts = guest.count(f"{PERF} -- chains plain 0.2")
+    assert counts["taken"]
+    assert_counted(counts, "complete", 50)
     guest.set(f"{PARAMETERS}/adopt_perf", 0)
     assert not guest.count(f"{PERF} -- chains plain 0.2")
 

@@ -9,7 +9,7 @@ from command import (PARANOID, assert_refused, attributes, busy, is_plain, perf,
                      until)
 from guest import BUILD
 from machine import AS_USER
-from recording import RECORD_LOST, assert_share
+from recording import RECORD_LOST, assert_share, need_samples
 
 # The recorder, in the background, has written some samples.
 HAS_SAMPLES = until('[ "$(stat -c %s perf.data 2>/dev/null || echo 0)" -gt 30000 ]')
@@ -134,7 +134,7 @@ def test_an_ordinary_user_gets_named_markers(guest):
         perf script -F event,ip,sym; perf report --stdio >/dev/null'""")
     assert len(result.err.splitlines()) == 1
     samples = [s.split() for s in result.out.split("\n\n") if " burn" in s]
-    assert len(samples) > 50
+    need_samples(len(samples), 51)
     assert {(s[0].split(":")[1], *s[2::2]) for s in samples} == {
         ("u", "burn", "work", "inner", "vunwind_truncated_depth")}
     assert {s.verdict for s in busy(guest.fetch())} == {"truncated_depth"}
@@ -176,7 +176,8 @@ def test_a_signal_reaches_the_command_and_leaves_a_whole_file(guest, signal, sta
                        HAS_SAMPLES + f"kill -{signal} $recorder; wait $recorder", check=False)
     recording = guest.fetch()
     assert result.status == status
-    assert summary_of(result)["samples"] == len(recording.samples) > 50
+    assert summary_of(result)["samples"] == len(recording.samples)
+    need_samples(len(recording.samples), 51)
     assert "bin/chains" in perf(recording, "buildid-list")
 
 

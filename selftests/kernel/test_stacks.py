@@ -162,7 +162,8 @@ def test_the_loader_before_main(guest):
     loop = "for i in $(seq 0 0.08 {seconds}); do {program} context 0; done"
     samples = record(guest, {"loader": ("foreign", loop)})["loader"]
     loading = [s for s in samples if s.user[0].name == "ld" and "main" not in s.chain]
-    assert_share(loading, lambda s: s.verdict in EITHER and reaches_root(s), 0.99, len(samples) / 3)
+    assert_share(loading, lambda s: s.verdict in EITHER and reaches_root(s), 0.99, 40)
+    assert len(loading) >= len(samples) / 3
     assert sum(s.verdict == "complete" for s in loading) >= 0.9 * len(loading)
 
 

@@ -10,6 +10,7 @@ from collections import Counter
 
 import pytest
 from machine import AS_USER, HOTPLUG_MESSAGES, WAIT_UNTIL_IDLE
+from recording import assert_counted
 
 STRESSORS = {
     "signal": "", "fork": "", "mmap": "", "futex": "", "ptrace": "", "pthread": "",
@@ -68,9 +69,9 @@ def test_stress_ng_under_sampling(guest, soak):
             total += stress(guest, group, 30 if soak else 2)
         assert time.monotonic() - began < 7200
     print(dict(total))
-    assert total["walks"] > 1000
     guest.run("sleep 0.5")
     assert guest.counters()["memory_bytes"] == 0
+    assert_counted(total, "walks", 1000)
 
 
 def test_load_record_unload(guest, soak):

@@ -7,7 +7,7 @@ import pytest
 from command import PARANOID, assert_refused, busy, is_plain, summary_of, until
 from guest import BUILD
 from machine import AS_USER
-from recording import assert_share, is_complete
+from recording import assert_share, is_complete, need_samples
 
 UNMAPPED = BUILD / "unmapped"
 PLAIN = UNMAPPED / "plain/chains"
@@ -30,7 +30,7 @@ def has_table(guest, prefix=""):
     result = guest.run(f"[ -e bare ] || objcopy --strip-debug {PLAIN} bare\n"
                        f"{prefix} vunwind arm -e cpu-clock:u ./bare plain 0.5")
     summary = summary_of(result)
-    assert summary["samples"] > 40
+    need_samples(summary["samples"], 41)
     return summary["complete"] > summary["samples"] / 2
 
 
@@ -62,7 +62,8 @@ def test_later_processes_get_the_table_too(guest):
 ], ids=["replaced", "namespace"])
 def test_a_file_that_has_no_path_here(guest, start):
     summary = summary_of(guest.run(f"{start}\nvunwind record -p $target --duration 0.6"))
-    assert summary["complete"] >= 0.99 * summary["samples"] > 40
+    assert summary["complete"] >= 0.99 * summary["samples"]
+    need_samples(summary["samples"], 41)
 
 
 @pytest.mark.parametrize("kind, name", [("damaged", "chains"), ("mismatched", "chains.debug")])

@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 from guest import TOP
-from recording import assert_share
+from recording import assert_share, need_samples
 from test_stacks_stock import reaches_root
 
 JAVA = "java {} -cp $TOP/.build/bin Phases {}"
@@ -69,6 +69,7 @@ def assert_in_order(chains):
     deepest = sum(n for chain, n in chains.items() if re.fullmatch(RECURSION, chain))
     print(f"{total - sum(wrong.values())} of {total} are in order, {deepest} have every function")
     assert sum(wrong.values()) <= total / 100, wrong
+    need_samples(total, 50)
     assert deepest >= 50, chains
 
 

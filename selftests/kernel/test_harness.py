@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The harness hides no failure and leaves out no test.  These need no guest."""
+
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from guest import TOP
+from recording import TooFewSamples, assert_counted, assert_share, assert_walked
+
+HERE = Path(__file__).resolve().parent
+
+# Each try raises the next of FAILURES.
+FLAKY = """
+import pytest
+from guest import CommandFailed
+from recording import TooFewSamples
+
+FAILURES = [{}]
+
+class Guest:
+    def start_again(self):
+        {}
+
+@pytest.fixture
+def guest():
+    return Guest()
+
+def test_it(guest):
+    with open("tries", "a") as tries:
+        tries.write("x")
+    if FAILURES:
+        raise FAILURES.pop(0)
+"""
+
+
+def run_pytest(directory, *arguments):
+    """On the tests in a directory, with this one's configuration."""
+    return subprocess.run(
+        [sys.executable, "-B", "-m", "pytest", "-c", HERE / "pytest.ini", "--rootdir=.",
+         "--noconftest", "-p", "conftest", *arguments, "."], cwd=directory, text=True,
+        env=os.environ | {"PYTHONPATH": f"{HERE}:{TOP}/selftests/vm"}, capture_output=True)
+
+
+@pytest.mark.parametrize("failures, between, tries, status", [
+    ("AssertionError", "pass", 1, 1),
+    ("CommandFailed", "pass", 1, 1),
+    ("TooFewSamples", "pass", 2, 0),
+    ("TooFewSamples, TooFewSamples", "pass", 2, 1),
+    ("TooFewSamples", "assert False", 1, 1),
+])
+def test_only_too_few_samples_get_a_second_try(tmp_path, failures, between, tries, status):
+    (tmp_path / "test_flaky.py").write_text(FLAKY.format(failures, between))
+    result = run_pytest(tmp_path)
+    assert (len((tmp_path / "tries").read_text()), result.returncode) == (tries, status)
+    assert status or "needed a second try" in result.stdout
+
+
+@pytest.mark.parametrize("right, wrong, failure", [
+    (0, 0, TooFewSamples), (10, 5, TooFewSamples), (10, 6, AssertionError),
+    (94, 6, AssertionError), (940, 60, AssertionError)])
+def test_too_few_samples_do_not_excuse_wrong_ones(right, wrong, failure):
+    samples = [SimpleNamespace(verdict=v, chain="") for v in ["right"] * right + ["wrong"] * wrong]
+    with pytest.raises(failure):
+        assert_share(samples, lambda s: s.verdict == "right", 0.95)
+    with pytest.raises(failure):
+        assert_walked(Counter(delivered=right + wrong, complete=right))
+
+
+@pytest.mark.parametrize("taken, failure", [(10, TooFewSamples), (11, AssertionError)])
+def test_a_counter_that_falls_short_of_enough_samples_is_a_failure(taken, failure):
+    with pytest.raises(failure):
+        assert_counted(Counter(taken=taken, complete=10), "complete", 10)
