@@ -1,13 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-#   make [KDIR=...]   vunwind.ko and vunwind; installs and downloads nothing
+#   make [KDIR=...]   vunwind, and with kernel headers vunwind.ko; installs and
+#                     downloads nothing
+#   make userspace, make module
+#                     either half alone
 #   make install      the command, the library and the man pages, under PREFIX
 #   make modules_install, make install-dkms
 #                     the module, for one kernel or as source for DKMS
 #   make deb          Debian packages, in .build/deb
 #   make demo         profile a stock program in a guest
 #   make shell        open a guest that has the module built
-#   make test         the unit tests, and the guest tests on both kernels
+#   make test         the unit tests, and the guest tests on four kernels
 #   make lint         the linters and the type checkers
 #   make bench        what a sample costs, beside perf's own ways
 #
@@ -28,7 +31,14 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .SECONDARY:
 .PHONY: all module modules_install install-dkms deb clean FORCE
 
+# A KDIR that was asked for has to be right.
+ifneq ($(filter-out file,$(origin KDIR))$(wildcard $(KDIR)/Makefile),)
 all: vunwind module
+else
+all: vunwind
+	@echo "Built user space only.  For vunwind.ko, install linux-headers-$$(uname -r)" \
+		"or set KDIR.  'make demo' and 'make shell' need neither."
+endif
 
 # $(call build-module,KDIR,DIRECTORY,MORE ARGUMENTS)
 # kbuild writes beside the sources, so each kernel gets a tree of links to them.
@@ -38,7 +48,7 @@ define build-module
 	+$(MAKE) -s -C $(1) M=$(abspath $(2)) $(if $(WERROR),KCFLAGS=-Werror) $(3) modules
 endef
 
-module: vunwind
+module:
 	@test -e $(KDIR)/Makefile || { echo "No kernel headers in $(KDIR):" \
 		"install linux-headers-$$(uname -r), or set KDIR." \
 		"'make demo' and 'make shell' need none." >&2; exit 1; }
