@@ -19,28 +19,49 @@ guest-packages := userspace/packages selftests/vm/packages
 test-packages := $(guest-packages) $(wildcard $(addprefix selftests/,$(addsuffix /packages, \
 	command compiled kernel native oracle report stacks unit)))
 
-.PHONY: test test-guest test-debug stress test-hardware test-local demo shell guest-programs
+.PHONY: test test-host test-guest test-debug stress test-hardware test-local demo shell \
+	guest-programs guest-builds set-up
+
+# For every target but test-install
+set-up:
+	@selftests/vm/setup.sh $(test-packages) selftests/vm/debug-packages \
+		$(filter-out selftests/install/%,$(wildcard selftests/*/packages))
 
 test:
 	@selftests/vm/setup.sh $(test-packages)
-	+@$(vu-make) -s test-unit test-native test-oracle test-report
-	+@$(MAKE) -s test-guest quick=1
+	+@$(vu-make) -s test-host
+	+@$(MAKE) -s test-guest SPREAD=1
 
-# These test user space far more than the kernel.  For "test", one kernel is enough.
-left-to-6.1 := python record_continuous stacks vms
-left-to-6.12 := compiled record report stacks_stock
-left-to-others = $(if $(quick),$(foreach other,$(filter-out $(1),$(KERNELS)),$(left-to-$(other))))
+test-host: test-unit test-native test-oracle test-report
+
+guest-builds: guest-programs $(addprefix module-,$(KERNELS)) $(addprefix test-module-,$(KERNELS))
+
+# Most tests keep one CPU busy, so guests run side by side: the slow debug kernel first, and the
+# short parts last, to fill the gaps.  Then those that need two CPUs have the machine to themselves.
+side-by-side = $(addprefix test-core-on-,$(filter debug,$(KERNELS)) $(filter-out debug,$(KERNELS))) \
+	$(addprefix test-rest-on-,$(KERNELS))
 
 test-guest:
-	+@$(vu-make) -s guest-programs $(addprefix module-,$(KERNELS)) \
-		$(addprefix test-module-,$(KERNELS))
-	+@$(vu-make) -s -k $(if $(word 2,$(KERNELS)),--output-sync) $(addprefix test-on-,$(KERNELS))
+	+@$(vu-make) -s guest-builds
+ifeq ($(words $(KERNELS)),1)
+	@$(call test-part,all,$(KERNELS))
+else
+	+@$(vu-make) -s -k --output-sync $(side-by-side); status=$$?; \
+		$(MAKE) -s -k -j1 $(addprefix test-parallel-on-,$(KERNELS)) && exit $$status
+endif
 
-# Most tests keep one CPU busy, so the kernels are tested side by side.
-test-on-%: FORCE
-	@echo "Guest tests on Linux $*"
-	@$(vu-pytest) --kernels=$* $(or $(TESTS),selftests/kernel) \
-		$(patsubst %,--ignore=selftests/kernel/test_%.py,$(call left-to-others,$*))
+# $(call test-part,PART,KERNEL).  selftests/kernel/plan.py says what is in each part.
+test-part = echo "Guest tests on Linux $(2): $(1)"; $(vu-pytest) --kernels=$(2) --part=$(1) \
+	$(if $(SPREAD),--spread='$(KERNELS)') $(or $(TESTS),selftests/kernel)
+
+test-core-on-%: FORCE
+	@$(call test-part,core,$*)
+
+test-rest-on-%: FORCE
+	@$(call test-part,rest,$*)
+
+test-parallel-on-%: FORCE
+	@$(call test-part,parallel,$*)
 
 test-debug:
 	@selftests/vm/setup.sh $(test-packages) selftests/vm/debug-packages
@@ -71,6 +92,8 @@ guest-programs: vunwind
 
 $(patsubst %,$(kernels)/%/ready,6.1 6.12 6.12-rt newest): $(kernels)/%/ready:
 	selftests/vm/fetch-kernel.sh $*
+
+kernel-%: $(kernels)/%/ready FORCE ;
 
 $(kernels)/debug/ready: selftests/vm/debug.config
 	selftests/vm/build-debug-kernel.sh && touch $@

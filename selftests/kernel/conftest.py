@@ -4,14 +4,22 @@
 import inspect
 import os
 import warnings
+from collections import Counter
 
+import plan
 import pytest
 from machine import LocalMachine, Machine
 from recording import TooFewSamples
 
+FOUND_TESTS = pytest.StashKey()
+
 
 def pytest_addoption(parser):
-    parser.addoption("--kernels", default="6.1 6.12 6.12-rt newest", help="the kernels to test on")
+    parser.addoption("--kernels", default=" ".join(plan.DEBIAN), help="the kernels to test on")
+    parser.addoption("--part", default="all", choices=["all", "core", "rest", "parallel"],
+                     help="run only this part of the tests")
+    parser.addoption("--spread", default="", metavar="KERNELS",
+                     help="run only the share that plan.py gives a kernel among these")
     parser.addoption("--soak", action="store_true", help="run at full size what has a quick size")
 
 
@@ -19,6 +27,44 @@ def pytest_generate_tests(metafunc):
     if "kernel" in metafunc.fixturenames:
         metafunc.parametrize("kernel", metafunc.config.getoption("kernels").split(),
                              scope="session", indirect=True)
+
+
+def is_wanted(item, config):
+    name = item.path.stem.removeprefix("test_")
+    part = "parallel" if item.get_closest_marker("parallel") else plan.part_of(name)
+    if config.getoption("part") not in ("all", part):
+        return False
+    if not (spread := config.getoption("spread").split()):
+        return True
+    planned = plan.kernels_for(name, spread)
+    if "kernel" in item.fixturenames:
+        return item.callspec.params["kernel"] in planned
+    return planned[0] in config.getoption("kernels").split()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    config.stash[FOUND_TESTS] = bool(items)
+    items[:] = [item for item in items if is_wanted(item, config)]
+
+
+def pytest_sessionfinish(session, exitstatus):
+    """A part may be empty, but -k must match something."""
+    if exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and session.config.stash[FOUND_TESTS]:
+        session.exitstatus = pytest.ExitCode.OK
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    """With --durations, also what each file takes, since that is what plan.py shares out."""
+    seconds = Counter()
+    for reports in terminalreporter.stats.values():
+        for report in reports:
+            if isinstance(report, pytest.TestReport):
+                seconds[report.fspath] += report.duration
+    if seconds and config.getoption("durations") is not None:
+        terminalreporter.section("seconds for each file")
+        for path, total in seconds.most_common():
+            terminalreporter.line(f"{total:6.0f} {path}")
 
 
 class Kernel:

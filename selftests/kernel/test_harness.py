@@ -2,6 +2,7 @@
 """The harness hides no failure and leaves out no test.  These need no guest."""
 
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -75,3 +76,30 @@ def test_too_few_samples_do_not_excuse_wrong_ones(right, wrong, failure):
 def test_a_counter_that_falls_short_of_enough_samples_is_a_failure(taken, failure):
     with pytest.raises(failure):
         assert_counted(Counter(taken=taken, complete=10), "complete", 10)
+
+
+SCATTERED = {
+    "races": "def test_a(kernel): pass\n@pytest.mark.parallel\ndef test_b(kernel): pass\n"
+             "def test_c(): pass",
+    "python": "def test_d(kernel): pass",
+    "that_is_new": "def test_e(kernel): pass\ndef test_f(): pass",
+}
+
+
+def test_the_parts_add_up_to_the_plan(tmp_path):
+    for name, text in SCATTERED.items():
+        (tmp_path / f"test_{name}.py").write_text(f"import pytest\n{text}\n")
+
+    def ran(kernels, part, *more):
+        result = run_pytest(tmp_path, "-rp", f"--kernels={kernels}", f"--part={part}", *more)
+        assert result.returncode == 0, result.stdout
+        return sorted(re.findall(r"PASSED .*::test_(.*)", result.stdout))
+
+    spread = "--spread=6.12 newest"
+    assert ran("6.12", "core", spread) == ["a[6.12]", "c"]
+    assert ran("6.12", "rest", spread) == ["d[6.12]", "e[6.12]", "f"]
+    assert ran("newest", "core", spread) == ["a[newest]"]
+    assert ran("newest", "rest", spread) == []
+    assert ran("newest", "parallel", spread) == ["b[newest]"]
+    assert ran("newest", "rest") == ["d[newest]", "e[newest]", "f"]
+    assert run_pytest(tmp_path, "--part=core", "-k", "misspelt").returncode
