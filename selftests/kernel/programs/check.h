@@ -150,10 +150,10 @@ struct range {
 	size_t size;
 };
 
-/* Fill in this process's first @max mappings of the arena; return how many it has. */
-static inline int find_arena(struct range *parts, int max)
+/* Fill in the first @max mappings of the arena that @path lists; return how many there are. */
+static inline int find_arena_in(const char *path, struct range *parts, int max)
 {
-	FILE *maps = fopen("/proc/self/maps", "re");
+	FILE *maps = fopen(path, "re");
 	char line[512], *rest;
 	int nr = 0;
 
@@ -166,6 +166,11 @@ static inline int find_arena(struct range *parts, int max)
 	}
 	fclose(maps);
 	return nr;
+}
+
+static inline int find_arena(struct range *parts, int max)
+{
+	return find_arena_in("/proc/self/maps", parts, max);
 }
 
 /* A handler's check that it has interrupted the program, and not the image */

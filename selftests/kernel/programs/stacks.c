@@ -3,13 +3,11 @@
  * Unwind data and stacks that lead a walk astray.  The program samples itself,
  * and sees that it gets the right verdict and nothing else.
  */
-#include <linux/fuse.h>
 #include <linux/userfaultfd.h>
 #include <poll.h>
-#include <sys/mount.h>
 #include <sys/timerfd.h>
-#include <sys/uio.h>
 
+#include "fuse.h"
 #include "uring.h"
 
 /* These spin while their unwind data says something absurd. */
@@ -212,45 +210,23 @@ static void userfault_in_task_work(void)
 	}
 }
 
-/* Serve a filesystem that is a single file, until that has been opened. */
-static void *serve_until_open(void *arg)
+static void *serve_until_open(void *fd)
 {
-	static union {
-		struct fuse_in_header header;
-		char bytes[1 << 16];
-	} in;
-	int fd = *(int *)arg;
-
-	do {
-		struct fuse_init_out init = { .major = FUSE_KERNEL_VERSION, .minor = 31 };
-		struct fuse_attr_out attr = { .attr_valid = 1000 };
-		struct fuse_open_out opened = { 0 };
-		struct fuse_out_header header = { 0 };
-		struct iovec out[2] = { { &header, sizeof(header) }, { &opened, sizeof(opened) } };
-
-		CHECK(read(fd, &in, sizeof(in)) > 0);
-		attr.attr = (struct fuse_attr){ .ino = 1, .size = PAGE, .mode = S_IFREG | 0444 };
-		if (in.header.opcode == FUSE_INIT)
-			out[1] = (struct iovec){ &init, sizeof(init) };
-		else if (in.header.opcode == FUSE_GETATTR)
-			out[1] = (struct iovec){ &attr, sizeof(attr) };
-		header.unique = in.header.unique;
-		header.len = sizeof(header) + out[1].iov_len;
-		CHECK(writev(fd, out, 2) == header.len);
-	} while (in.header.opcode != FUSE_OPEN);
+	while (fuse_serve(*(int *)fd, NULL) != FUSE_OPEN)
+		;
 	return NULL;
 }
 
 static void stalled_server(void)
 {
-	int fd = open("/dev/fuse", O_RDWR);
-	char options[80];
 	pthread_t server;
+	int fd;
 
-	CHECK(!unshare(CLONE_NEWNS) && creat("file", 0600) >= 0);
-	snprintf(options, sizeof(options), "fd=%d,rootmode=100000,user_id=0,group_id=0", fd);
-	CHECK(!mount("stalled", "file", "fuse", 0, options));
+	CHECK(!unshare(CLONE_NEWNS));
+	fd = fuse_mount("file");
 	server = start_thread(serve_until_open, &fd);
+	/* Until FUSE knows the file's size, a fault would not ask the server. */
+	CHECK(!stat("file", &(struct stat){ 0 }));
 	target = map(PAGE, PROT_READ, MAP_PRIVATE, open("file", O_RDONLY));
 	CHECK(!pthread_join(server, NULL));
 
