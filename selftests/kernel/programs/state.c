@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* To be recorded: registers, signals and restartable sequences behave as ever. */
+#include <linux/membarrier.h>
 #include <setjmp.h>
 #include <stdatomic.h>
 #include <sys/rseq.h>
@@ -82,10 +83,30 @@ static struct {
 	_Alignas(64) long count;
 } per_cpu[CPU_SETSIZE];
 
+static struct rseq *libc_area(void)
+{
+	return (void *)((char *)__builtin_thread_pointer() + __rseq_offset);
+}
+
+static bool wants_large_area;
+
+static __thread union {
+	_Alignas(64) char bytes[64];
+	struct rseq rseq;
+} large_area;
+
+/* Later kernels treat an area of more than 32 bytes differently; earlier ones refuse it. */
+static void use_large_area(void)
+{
+	CHECK(!syscall(SYS_rseq, libc_area(), 32, RSEQ_FLAG_UNREGISTER, RSEQ_SIG));
+	if (syscall(SYS_rseq, &large_area, sizeof(large_area), 0, RSEQ_SIG))
+		CHECK(errno == EINVAL && !syscall(SYS_rseq, &large_area, 32, 0, RSEQ_SIG));
+}
+
 /* Read, dawdle, write: two threads on one CPU lose an update unless the kernel aborts one. */
 static bool increment(void)
 {
-	struct rseq *area = (void *)((char *)__builtin_thread_pointer() + __rseq_offset);
+	struct rseq *area = wants_large_area ? &large_area.rseq : libc_area();
 	uint32_t cpu = __atomic_load_n(&area->cpu_id_start, __ATOMIC_RELAXED);
 	long done = 0, value, delay = 2000;
 
@@ -114,6 +135,8 @@ static bool increment(void)
 
 static void *count_up(void *total)
 {
+	if (wants_large_area)
+		use_large_area();
 	FOR_SECONDS(SECONDS)
 		for (int i = 0; i < 50; i++)
 			*(long *)total += increment();
@@ -138,10 +161,80 @@ static void rseq(void)
 	CHECK(balance == 0);
 }
 
+static void rseq_large(void)
+{
+	wants_large_area = true;
+	rseq();
+}
+
+/* Only the present epoch's count may change. */
+static atomic_long epoch, epoch_counts[2];
+
+static void count_in_epoch(void)
+{
+	long scratch, delay = 3000;
+
+	asm volatile("	.pushsection .data\n"
+		     "	.balign 32\n"
+		     "0:	.quad 0, 1f, 3f - 1f, 4f\n"
+		     "	.popsection\n"
+		     "	lea 0b(%%rip), %[scratch]\n"
+		     "	mov %[scratch], %[section]\n"
+		     "1:	mov %[epoch], %[scratch]\n"
+		     "2:	dec %[delay]\n"
+		     "	jnz 2b\n"
+		     "	incq (%[counts], %[scratch], 8)\n"
+		     "3:	.byte 0x0f, 0x1f, 0x80\n"
+		     "	.long %c[signature]\n"
+		     "4:\n"
+		     : [scratch] "=&r"(scratch), [delay] "+r"(delay),
+		       [section] "=m"(large_area.rseq.rseq_cs)
+		     : [epoch] "m"(epoch), [counts] "r"(epoch_counts), [signature] "i"(RSEQ_SIG)
+		     : "memory");
+}
+
+/* So deep that fences often come in the middle of a walk */
+FRAME void count_below(int depth)
+{
+	if (depth)
+		count_below(depth - 1);
+	else
+		while (!finished)
+			count_in_epoch();
+	stay();
+}
+
+static void *count_epochs(void *unused)
+{
+	pin(0, 1);
+	use_large_area();
+	count_below(900);
+	return unused;
+}
+
+/* No section that began before a fence commits after it.  This takes two parallel CPUs. */
+static void rseq_fence(void)
+{
+	pthread_t thread;
+
+	CHECK(!syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_RSEQ, 0, 0));
+	pin(0, 0);
+	thread = start_thread(count_epochs, NULL);
+	FOR_SECONDS(3 * SECONDS) {
+		long past = atomic_fetch_xor(&epoch, 1), final;
+
+		CHECK(!syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED_RSEQ, 0, 0));
+		final = epoch_counts[past];
+		burn(300000);
+		CHECK(epoch_counts[past] == final);
+	}
+	finished = 1;
+	CHECK(!pthread_join(thread, NULL) && epoch_counts[0] > 100 && epoch_counts[1] > 100);
+}
+
 static const struct mode modes[] = {
-	{ "registers", registers },
-	{ "signals", signals },
-	{ "rseq", rseq },
+	{ "registers", registers },   { "signals", signals },	    { "rseq", rseq },
+	{ "rseq_large", rseq_large }, { "rseq_fence", rseq_fence },
 };
 
 MAIN(modes)
