@@ -36,6 +36,13 @@ while read -r n <&3; do
 done
 """
 
+# The kernel's modules are not in /lib/modules, since perf would look at each of the thousands.
+# A test may put its own there.
+MODPROBE = """#!/bin/sh
+[ -d "/lib/modules/$(uname -r)" ] || set -- -d {root} "$@"
+exec /sbin/modprobe "$@"
+"""
+
 # What a healthy kernel says about the module, and about being emulated on a busy host
 HARMLESS = re.compile(
     r"loading out-of-tree module taints kernel|module verification failed"
@@ -77,7 +84,7 @@ def environment(kernel: str, share: Path) -> str:
 export TOP={shlex.quote(str(TOP))} SHARE={shlex.quote(str(share))} KERNEL={kernel}
 export MODULE={shlex.quote(str(module_path(kernel)))}
 export HOME=/run/work TMPDIR=/run/work LANG=C PYTHONDONTWRITEBYTECODE=1
-export PATH="$TOP:$TOP/.build/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+export PATH="$TOP:$TOP/.build/bin:/run/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 cd /run/work
 """
 
@@ -97,7 +104,9 @@ def make_initramfs(kernel: str, share: Path, racy: bool) -> Path:
     shutil.copytree(KERNELS / kernel / "modules", tree / "modules")
     if racy:
         shutil.copy(BUILD / f"guest-{kernel}/stale_int3.ko", tree / "modules")
-    (tree / "modules-path").write_text(f"{(KERNELS / kernel / 'root/lib/modules').resolve()}\n")
+    root = shlex.quote(str((KERNELS / kernel / "root").resolve()))
+    (tree / "modprobe").write_text(MODPROBE.format(root=root))
+    (tree / "modprobe").chmod(0o755)
     (tree / "share-path").write_text(f"{share}\n")
     names = "".join(f"{path.relative_to(tree)}\n" for path in sorted(tree.rglob("*")))
     with archive.open("wb") as out:
