@@ -23,7 +23,13 @@ vu-probe = $(call try-run,printf '$(pound)include <%s>\nvoid f(void);\nvoid f(vo
 	$(KBUILD_CFLAGS) -DMODULE -DKBUILD_MODNAME='"probe"' -fsyntax-only -x c -,-D$(1))
 
 vu-features := $(call vu-probe,VU_HAVE_VM_FLAGS_MOD,linux/mm.h,vm_flags_mod) \
-	$(call vu-probe,VU_HAVE_DYN_SIZE,linux/perf_event.h,&((struct perf_sample_data *)0)->dyn_size)
+	$(call vu-probe,VU_HAVE_DYN_SIZE,linux/perf_event.h,&((struct perf_sample_data *)0)->dyn_size) \
+	$(call vu-probe,VU_HAVE_DEFER_CALLCHAIN,linux/perf_event.h,((struct perf_event_attr *)0)->defer_callchain) \
+	$(call vu-probe,VU_HAVE_LOOKUP_NOPERM,linux/namei.h,lookup_noperm_positive_unlocked) \
+	$(call vu-probe,VU_HAVE_EXEC_STATE,linux/sched.h,((struct task_struct *)0)->exec_state) \
+	$(call vu-probe,VU_HAVE_THREAD_FPU,linux/sched.h,&((struct task_struct *)0)->thread.fpu) \
+	$(call vu-probe,VU_HAVE_CPUID_API,asm/cpuid/api.h,cpuid_count) \
+	$(call vu-probe,VU_HAVE_RSEQ_EVENTS,linux/sched.h,((struct task_struct *)0)->rseq.event.all)
 ccflags-y += $(vu-features)
 
 quiet_cmd_vu_image = IMAGE   $@

@@ -14,6 +14,8 @@
 
 #include "event.h"
 
+/* Fields that are newer than this module */
+#define UNKNOWN_FIELDS (~0ULL << const_ilog2(PERF_SAMPLE_WEIGHT_STRUCT) << 1)
 /* perf reads these when it writes the record, or they point into the PMU's buffers. */
 #define UNDEFERRABLE                                                                           \
 	(PERF_SAMPLE_READ | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_AUX | PERF_SAMPLE_REGS_USER | \
@@ -154,8 +156,8 @@ static int check_event(const struct perf_event *event)
 	if (!attr->sample_period || !(attr->sample_type & PERF_SAMPLE_CALLCHAIN) ||
 	    attr->exclude_callchain_user)
 		return -EINVAL;
-	if ((attr->sample_type & UNDEFERRABLE) || attr->sigtrap ||
-	    attr->type == PERF_TYPE_BREAKPOINT)
+	if ((attr->sample_type & (UNDEFERRABLE | UNKNOWN_FIELDS)) || attr->sigtrap ||
+	    attr->type == PERF_TYPE_BREAKPOINT || vu_perf_defers_chains(attr))
 		return -EOPNOTSUPP;
 	/* Its children would hold samples for a ring that only one task may write. */
 	if (event->cpu < 0 && attr->inherit)

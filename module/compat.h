@@ -7,8 +7,10 @@
 #define VU_COMPAT_H
 
 #include <linux/mm.h>
+#include <linux/namei.h>
 #include <linux/perf_event.h>
 #include <linux/sched.h>
+#include <linux/sched/coredump.h>
 #include <linux/task_work.h>
 
 #ifndef CONFIG_X86_64
@@ -32,15 +34,51 @@
 #ifndef CONFIG_PROC_FS
 #error "vunwind needs CONFIG_PROC_FS"
 #endif
+
 #ifdef CONFIG_X86_FRED
-/* FRED keeps event state in pt_regs::ss, which a redirection would carry along. */
 #define vu_fred_enabled() cpu_feature_enabled(X86_FEATURE_FRED)
+
+/*
+ * Replace the user registers of the present kernel entry.  With FRED, the upper
+ * bits of ss tell ERETU how to end that entry, such as whether to unblock NMIs,
+ * so they stay with it.  Those of cs belong to the code that was interrupted.
+ */
+static inline void vu_load_regs(struct pt_regs *live, const struct pt_regs *saved)
+{
+	struct fred_ss entry = live->fred_ss;
+
+	*live = *saved;
+	entry.ss = saved->ss;
+	live->fred_ss = entry;
+}
+
+/* @live now starts other code, which need not begin with ENDBR. */
+static inline void vu_forget_branch(struct pt_regs *live)
+{
+	live->fred_cs.wfe = 0;
+}
 #else
 #define vu_fred_enabled() false
+
+static inline void vu_load_regs(struct pt_regs *live, const struct pt_regs *saved)
+{
+	*live = *saved;
+}
+
+static inline void vu_forget_branch(struct pt_regs *live)
+{
+}
+#endif
+
+#ifdef VU_HAVE_CPUID_API
+#include <asm/cpuid/api.h>
 #endif
 
 #ifndef PF_USER_WORKER
 #define PF_USER_WORKER 0
+#endif
+#ifndef S_ANON_INODE
+#define S_ANON_INODE 0
 #endif
 #ifndef VM_SEALED
 #define VM_SEALED 0
@@ -68,6 +106,94 @@ static inline void vu_sample_grow(struct perf_sample_data *data, size_t size)
 
 /* perf_prepare_sample() takes this from current, whatever was filled in. */
 #define VU_SAMPLE_ALWAYS_RECOMPUTED PERF_SAMPLE_CGROUP
+#endif
+
+static inline bool vu_perf_defers_chains(const struct perf_event_attr *attr)
+{
+#ifdef VU_HAVE_DEFER_CALLCHAIN
+	return attr->defer_callchain;
+#else
+	return false;
+#endif
+}
+
+static inline struct dentry *vu_lookup(struct dentry *parent, const char *name, int len)
+{
+#ifdef VU_HAVE_LOOKUP_NOPERM
+	return lookup_noperm_positive_unlocked(&(struct qstr)QSTR_INIT(name, len), parent);
+#else
+	return lookup_positive_unlocked(name, parent, len);
+#endif
+}
+
+/* Under RCU: where ptracing current takes a capability, or NULL if it is dumpable */
+#ifdef VU_HAVE_EXEC_STATE
+#include <linux/sched/exec_state.h>
+
+static inline const struct user_namespace *vu_undumpable_in(void)
+{
+	const struct task_exec_state *state = rcu_dereference(current->exec_state);
+
+	return READ_ONCE(state->dumpable) == TASK_DUMPABLE_OWNER ? NULL : state->user_ns;
+}
+#else
+static inline const struct user_namespace *vu_undumpable_in(void)
+{
+	return get_dumpable(current->mm) == SUID_DUMP_USER ? NULL : current->mm->user_ns;
+}
+#endif
+
+/* Where current's FPU registers are while TIF_NEED_FPU_LOAD is set */
+static inline const struct xregs_state *vu_saved_xstate(void)
+{
+#ifdef VU_HAVE_THREAD_FPU
+	const struct fpu *fpu = &current->thread.fpu;
+#else
+	/* With CONFIG_X86_DEBUG_FPU, x86_task_fpu() is a function, and is not exported. */
+	const struct fpu *fpu = (void *)(current + 1);
+#endif
+
+	return &fpu->fpstate->regs.xsave;
+}
+
+/*
+ * Have the kernel abort current's restartable sequence, if it is in one, before
+ * the user-return notifiers run.
+ *
+ * Older kernels look at rseq only after task work, so the guard shows them the
+ * program's registers.  Newer ones have a flag of their own, which a membarrier
+ * sets without running the guard.  They would find the image outside the
+ * section, and the program would go on to commit one that was fenced.
+ */
+#ifdef VU_HAVE_RSEQ_EVENTS
+#include <linux/rseq.h>
+#define vu_leave_rseq() rseq_force_update()
+#else
+static inline void vu_leave_rseq(void)
+{
+}
+#endif
+
+/*
+ * Is @regs in the vDSO's unlocking of a robust futex?  The kernel finishes that
+ * for a thread that gets a signal, and looks before it runs the guard.
+ */
+#ifdef CONFIG_FUTEX_ROBUST_UNLOCK
+#include <linux/futex.h>
+
+static inline bool vu_in_robust_unlock(const struct pt_regs *regs)
+{
+	for (int i = 0; i < FUTEX_ROBUST_MAX_CS_RANGES; i++)
+		if (futex_within_robust_unlock((struct pt_regs *)regs,
+					       &current->mm->futex.unlock.cs_ranges[i]))
+			return true;
+	return false;
+}
+#else
+static inline bool vu_in_robust_unlock(const struct pt_regs *regs)
+{
+	return false;
+}
 #endif
 
 static inline bool vu_event_has_bpf(const struct perf_event *event)

@@ -2,16 +2,19 @@
 /* Loading, unloading and parameters. */
 #include <linux/module.h>
 #include <linux/string.h>
+#include <linux/version.h>
 
 #include "arena.h"
 #include "inject.h"
 #include "task.h"
+#include "tested.h"
 
 unsigned int vu_max_walk_ms = 100;
 unsigned int vu_max_share = 50;
 unsigned int vu_max_user_kb = 256 * 1024;
 static char trusted_fs[128] = "9p,zfs";
 static char exclude_comm[128];
+static bool allow_fred;
 
 static int set_share(const char *value, const struct kernel_param *kp)
 {
@@ -36,6 +39,8 @@ module_param_string(trusted_fs, trusted_fs, sizeof(trusted_fs), 0444);
 MODULE_PARM_DESC(trusted_fs, "Diskless filesystems that a walk may wait for (default 9p,zfs)");
 module_param_string(exclude_comm, exclude_comm, sizeof(exclude_comm), 0444);
 MODULE_PARM_DESC(exclude_comm, "Commands that are never given the image, separated by commas");
+module_param(allow_fred, bool, 0444);
+MODULE_PARM_DESC(allow_fred, "Load although the processor uses FRED, which has never been tested");
 
 static bool list_has(const char *list, const char *word)
 {
@@ -70,6 +75,7 @@ static const struct {
 	{ vu_image_init, vu_image_exit },
 	{ vu_mapping_init, vu_mapping_exit },
 	{ vu_adopt_init, NULL },
+	{ vu_shadow_init, NULL },
 	{ vu_hooks_init, vu_hooks_exit },
 	{ vu_reaper_init, vu_reaper_exit },
 	{ vu_inject_init, vu_inject_exit },
@@ -89,10 +95,13 @@ static int __init vunwind_init(void)
 {
 	size_t i;
 
-	if (vu_fred_enabled()) {
-		pr_err("FRED event delivery is not supported; boot with fred=off\n");
+	if (vu_fred_enabled() && !allow_fred) {
+		pr_err("support for FRED has never been run; set allow_fred=1, or boot with fred=off\n");
 		return -ENODEV;
 	}
+	if (LINUX_VERSION_CODE >= KERNEL_VERSION(VU_NEWEST_TESTED_MAJOR, VU_NEWEST_TESTED_MINOR + 1, 0))
+		pr_warn("this kernel is newer than %d.%d, the newest tested: profiled programs may be harmed\n",
+			VU_NEWEST_TESTED_MAJOR, VU_NEWEST_TESTED_MINOR);
 	for (i = 0; i < ARRAY_SIZE(parts); i++) {
 		int err = parts[i].init ? parts[i].init() : 0;
 

@@ -6,6 +6,7 @@
  * anonymous inodes in later kernels.
  */
 #include <linux/file.h>
+#include <linux/fs_context.h>
 #include <linux/mman.h>
 #include <linux/module.h>
 #include <linux/mount.h>
@@ -354,6 +355,8 @@ static int arena_init_fs_context(struct fs_context *fc)
 	if (!ctx)
 		return -ENOMEM;
 	ctx->dops = &arena_dentry_ops;
+	/* Later kernels' default, which would keep the image from running */
+	fc->s_iflags &= ~SB_I_NOEXEC;
 	return 0;
 }
 
@@ -370,8 +373,10 @@ int vu_mapping_init(void)
 	if (IS_ERR(arena_mount))
 		return PTR_ERR(arena_mount);
 	arena_inode = alloc_anon_inode(arena_mount->mnt_sb);
-	if (!IS_ERR(arena_inode))
+	if (!IS_ERR(arena_inode)) {
+		arena_inode->i_flags &= ~S_ANON_INODE;
 		return 0;
+	}
 	kern_unmount(arena_mount);
 	return PTR_ERR(arena_inode);
 }

@@ -14,8 +14,6 @@
 #include <linux/fs.h>
 #include <linux/module.h>
 #include <linux/mount.h>
-#include <linux/namei.h>
-#include <linux/sched/coredump.h>
 #include <linux/security.h>
 #include <linux/user_namespace.h>
 
@@ -46,7 +44,7 @@ static struct file *open_proc(const char *name)
 		const char *end = strchrnul(name, '/');
 		struct dentry *parent = path.dentry;
 
-		path.dentry = lookup_positive_unlocked(name, parent, end - name);
+		path.dentry = vu_lookup(parent, name, end - name);
 		dput(parent);
 		name = *end ? end + 1 : end;
 	}
@@ -186,9 +184,14 @@ static bool is_same_user(const struct vu_rights *rights, const struct cred *targ
 bool __vu_may_redirect(const struct vu_rights *rights)
 {
 	const struct cred *target = current_real_cred();
-	struct mm_struct *mm = current->mm;
+	const struct user_namespace *ns;
+	bool may;
 
 	if (!capable_in(rights, target->user_ns) && !is_same_user(rights, target))
 		return false;
-	return get_dumpable(mm) == SUID_DUMP_USER || capable_in(rights, mm->user_ns);
+	rcu_read_lock();
+	ns = vu_undumpable_in();
+	may = !ns || capable_in(rights, ns);
+	rcu_read_unlock();
+	return may;
 }

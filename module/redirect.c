@@ -12,15 +12,17 @@
  */
 #include <linux/sched/clock.h>
 #include <linux/sched/task_stack.h>
+#include <linux/uaccess.h>
 #include <linux/user-return-notifier.h>
 #include <asm/debugreg.h>
 #include <asm/pkru.h>
+#include <asm/unistd.h>
 
 #include "arena.h"
 #include "inject.h"
 #include "task.h"
 
-#define SYSCALL_INSN_SIZE 2
+#define SYSCALL_INSN 0x050f
 
 static void redirect(struct user_return_notifier *urn);
 
@@ -87,6 +89,7 @@ void vu_arm(struct vu_task *t)
 	user_return_notifier_register(this_cpu_ptr(&user_return));
 	__this_cpu_write(watched, t);
 	t->watched = true;
+	vu_leave_rseq();
 	WRITE_ONCE(t->phase, VU_ARMED);
 	WRITE_ONCE(t->working, false);
 	vu_inject(VU_AT_ARMED);
@@ -114,7 +117,21 @@ int vu_unsafe_to_redirect(const struct pt_regs *regs)
 	/* The arena has key 0, and PKRU is not ours to widen. */
 	if (read_pkru() & (PKRU_AD_BIT | PKRU_WD_BIT))
 		return VUNWIND_TRUNCATED_PKEY;
-	return 0;
+	return vu_in_robust_unlock(regs) ? VUNWIND_TRUNCATED_BUSY : 0;
+}
+
+/*
+ * The kernel restarts a call by putting its number back and stepping back over
+ * SYSCALL.  %rcx cannot tell, since with FRED that instruction leaves it alone.
+ * If the instruction is not in memory, a signal could come before it anyway.
+ */
+static bool is_restarting(const struct pt_regs *regs)
+{
+	u16 insn;
+
+	return (regs->ax == regs->orig_ax || regs->ax == __NR_restart_syscall) &&
+	       !copy_from_user_nofault(&insn, (const void __user *)regs->ip, sizeof(insn)) &&
+	       insn == SYSCALL_INSN;
 }
 
 /*
@@ -122,12 +139,10 @@ int vu_unsafe_to_redirect(const struct pt_regs *regs)
  *
  * One such is a system call that is being restarted.  A signal that came
  * during a walk would be handled before the call instead of interrupting it.
- * SYSCALL left the address that follows it in %rcx.
  */
 static bool must_wait(struct vu_task *t, const struct pt_regs *regs)
 {
-	if ((long)regs->orig_ax < 0 ? regs->ip == t->restart_ip :
-				      regs->ip + SYSCALL_INSN_SIZE == regs->cx) {
+	if ((long)regs->orig_ax < 0 ? regs->ip == t->restart_ip : is_restarting(regs)) {
 		t->restart_ip = regs->ip;
 		return true;
 	}
@@ -138,7 +153,7 @@ static bool must_wait(struct vu_task *t, const struct pt_regs *regs)
 static void enter_image(struct vu_task *t, struct pt_regs *regs)
 {
 	if (t->suspended) {
-		*regs = t->image;
+		vu_load_regs(regs, &t->image);
 		return;
 	}
 	if (t->selftest) {
@@ -151,6 +166,7 @@ static void enter_image(struct vu_task *t, struct pt_regs *regs)
 	}
 	regs->flags = X86_EFLAGS_IF | X86_EFLAGS_FIXED;
 	regs->orig_ax = -1;
+	vu_forget_branch(regs);
 }
 
 /* Whatever step 3 checked may have changed since it ran. */

@@ -154,7 +154,7 @@ void vu_guard(struct callback_head *work)
 			t->suspended = true;
 			t->suspensions += !t->trapped;
 		}
-		*regs = t->program;
+		vu_load_regs(regs, &t->program);
 	}
 	barrier();
 	WRITE_ONCE(t->phase, VU_PROGRAM);

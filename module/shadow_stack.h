@@ -14,6 +14,31 @@
 
 #define VU_SHADOW_TOKEN (1ULL << 63)
 
+/* An XSAVE area starts with the x87 and SSE registers and a header, in a fixed size. */
+#define VU_XSAVE_FIRST_EXTENDED 2
+#define VU_XSAVE_FIXED_SIZE 576
+#define VU_XSAVE_ALIGNMENT 64
+
+/* What CPUID says of one component of an XSAVE area */
+struct vu_xsave_component {
+	u32 size;
+	bool aligned;
+};
+
+/* Where component @nr is in a compacted area that has room for those in the mask @present */
+static inline u32 vu_xsave_offset(const struct vu_xsave_component *components, u64 present, int nr)
+{
+	u32 end = VU_XSAVE_FIXED_SIZE, start = end;
+
+	for (int i = VU_XSAVE_FIRST_EXTENDED; i <= nr; i++) {
+		if (!(present >> i & 1))
+			continue;
+		start = components[i].aligned ? end + (-end & (VU_XSAVE_ALIGNMENT - 1)) : end;
+		end = start + components[i].size;
+	}
+	return start;
+}
+
 /**
  * struct vu_shadow_stack - a shadow stack
  * @ssp: its pointer

@@ -198,6 +198,7 @@ void vu_flush_closed(struct vu_task *t);
 int vu_drain(struct vu_consumer *consumer);
 
 /* shadow.c */
+int vu_shadow_init(void);
 int vu_shadow_walk(const struct vu_task *t, u64 *frames, u32 max, u32 *nr);
 
 /* watch.c */

@@ -49,10 +49,10 @@
  * call overrides what the adopt_perf parameter has done.
  *
  * Errors: EBADF, @fd is not a perf event; EINVAL, it has no user call chains
- * or a field is out of range; EOPNOTSUPP, its samples cannot be deferred;
- * EBUSY, it is adopted already or has a BPF program; EPERM, the caller could
- * not ptrace its task; ESRCH, the task is gone; EIO, the module's self-test
- * has not passed.
+ * or a field is out of range; EOPNOTSUPP, its samples cannot be deferred, or perf
+ * defers their chains itself; EBUSY, it is adopted already or has a BPF program;
+ * EPERM, the caller could not ptrace its task; ESRCH, the task is gone; EIO, the
+ * module's self-test has not passed.
  */
 struct vunwind_adopt {
 	__u32 size;

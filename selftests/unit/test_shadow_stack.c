@@ -47,3 +47,18 @@ TEST_EACH(shadow_stack_gives_its_chain, ARRAY_SIZE(stacks))
 	chain.verdict = vu_shadow_stack_read(&stack, chain.frames, stacks[_i].max, &chain.nr);
 	check_chain(&chain, stacks[_i].verdict, stacks[_i].frames, stacks[_i].nr);
 }
+
+/* AVX, MPX, AVX-512, PKRU, PASID, and the shadow stack's registers, by their numbers and sizes */
+TEST(shadow_stack_pointer_is_found_in_a_compacted_area)
+{
+	struct vu_xsave_component parts[12] = {
+		[2] = { 256 },	[3] = { 64 }, [4] = { 64 }, [5] = { 64 }, [6] = { 512 },
+		[7] = { 1024 }, [9] = { 8 },  [10] = { 8 }, [11] = { 16 },
+	};
+
+	ck_assert_uint_eq(vu_xsave_offset(parts, 0x803, 11), 576);
+	ck_assert_uint_eq(vu_xsave_offset(parts, 0xa07, 11), 840);
+	ck_assert_uint_eq(vu_xsave_offset(parts, 0x8000000000060ee7, 11), 2448);
+	parts[11].aligned = true;
+	ck_assert_uint_eq(vu_xsave_offset(parts, 0xa07, 11), 896);
+}
