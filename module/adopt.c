@@ -56,6 +56,12 @@ static struct vu_event *find_event(struct perf_event *event)
 	return ev;
 }
 
+/* Any context. */
+bool vu_event_is_adopted(struct perf_event *event)
+{
+	return READ_ONCE(event->overflow_handler) == vu_overflow;
+}
+
 /* No handler can be using @ev any longer. */
 static void detach(struct vu_event *ev)
 {
@@ -252,12 +258,13 @@ static int adopt_event(struct vu_consumer *consumer, struct perf_event *event,
 	ev->unasked = unasked;
 	kref_get(&consumer->ref);
 	ev->consumer = consumer;
-	ev->user = vu_user_of(current_cred());
+	ev->user = vu_user_of(current_cred(), GFP_KERNEL);
 
 	err = ev->user ? vu_rights_get(&ev->rights, event->hw.target) : -ENOMEM;
 	if (!err) {
 		mutex_lock(&vu_mutex);
-		err = vu_activate() ?: install(ev, event);
+		err = vu_activate() ?: vu_hooks_register(event->attr.precise_ip);
+		err = err ?: install(ev, event);
 		mutex_unlock(&vu_mutex);
 	}
 	if (err)

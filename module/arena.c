@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The life of an arena, from a process's first sample to its consumer's end. */
+/*
+ * The life of an arena, from a process's first sample to its consumer's end.
+ *
+ * An address space has at most one that is not retired.  A retired one stays in
+ * the table, and so hears of changes to the mappings, until it has been unmapped.
+ */
 #include <linux/file.h>
 #include <linux/hashtable.h>
 #include <linux/kthread.h>
@@ -10,33 +15,64 @@
 #include "event.h"
 #include "inject.h"
 
+/* How often the arena of a process that keeps its mmap_lock is tried again */
+#define TEARDOWN_RETRY (HZ / 20)
+
 /* By mm, so that vfork children and other CLONE_VM tasks share their parent's. */
-static DEFINE_HASHTABLE(arenas, 8);
-static DEFINE_MUTEX(arenas_mutex);
-/* Those in the table, and those that are being torn down */
+static DEFINE_HASHTABLE(arenas, 10);
+/* For changes; readers use RCU.  It is raw so that its holder is never preempted. */
+static DEFINE_RAW_SPINLOCK(arenas_lock);
 static atomic_t nr_arenas;
 
-/* Runs from an SRCU callback if the notifier was the last to go. */
-static void arena_free(struct kref *ref)
+/* Under RCU or arenas_lock */
+#define for_each_arena_of(a, of)                                         \
+	hash_for_each_possible_rcu(arenas, a, hash, (unsigned long)(of), \
+				   lockdep_is_held(&arenas_lock))        \
+		if ((a)->mm == (of))
+
+static void arena_free(struct vu_arena *a)
 {
-	struct vu_arena *a = container_of(ref, struct vu_arena, ref);
 	struct page *page;
 	unsigned long index;
 
-	xa_for_each(&a->pages, index, page) {
+	xa_for_each(&a->pages, index, page)
 		put_page(page);
-		vu_uncharge(a->user, PAGE_SIZE);
-	}
 	xa_destroy(&a->pages);
 	vu_loans_free(a);
-	vu_uncharge(a->user, sizeof(*a));
+	vu_uncharge_for_arena(a->user, atomic_long_read(&a->charged));
 	mmdrop(a->mm);
 	kfree(a);
 }
 
+static void free_in_worker(struct work_struct *work)
+{
+	arena_free(container_of(to_rcu_work(work), struct vu_arena, free));
+}
+
+static void arena_release(struct kref *ref)
+{
+	queue_rcu_work(vu_teardown_queue, &container_of(ref, struct vu_arena, ref)->free);
+}
+
+/* Any context but an NMI.  It never waits: a worker does the freeing. */
 void vu_arena_put(struct vu_arena *a)
 {
-	kref_put(&a->ref, arena_free);
+	kref_put(&a->ref, arena_release);
+}
+
+/* Put @bytes down to the process's user until @a is freed.  False if that is too much. */
+bool vu_arena_charge(struct vu_arena *a, size_t bytes)
+{
+	if (vu_inject_no_memory() || !vu_charge_for_arena(a->user, bytes))
+		return false;
+	atomic_long_add(bytes, &a->charged);
+	return true;
+}
+
+void vu_arena_uncharge(struct vu_arena *a, size_t bytes)
+{
+	atomic_long_sub(bytes, &a->charged);
+	vu_uncharge_for_arena(a->user, bytes);
 }
 
 /**
@@ -44,7 +80,7 @@ void vu_arena_put(struct vu_arena *a)
  * @a: the arena
  * @index: which
  *
- * Context: may sleep.
+ * Context: a task that may sleep, though this does not.
  * Return: the page, which lasts as long as @a, or NULL if it cannot be had.
  */
 struct page *vu_arena_page(struct vu_arena *a, pgoff_t index)
@@ -53,7 +89,7 @@ struct page *vu_arena_page(struct vu_arena *a, pgoff_t index)
 
 	if (page)
 		return page;
-	if (vu_inject_no_memory() || !vu_charge(a->user, PAGE_SIZE))
+	if (!vu_arena_charge(a, PAGE_SIZE))
 		return NULL;
 	page = alloc_page(VU_GFP | __GFP_ZERO);
 	old = page ? xa_cmpxchg(&a->pages, index, NULL, page, VU_GFP) : NULL;
@@ -62,79 +98,165 @@ struct page *vu_arena_page(struct vu_arena *a, pgoff_t index)
 
 	if (page)
 		put_page(page);
-	vu_uncharge(a->user, PAGE_SIZE);
+	vu_arena_uncharge(a, PAGE_SIZE);
 	return xa_is_err(old) ? NULL : old;
 }
 
-/* A process can hold its mmap_lock for long, so each has a work item of its own. */
+static int unmap_from_worker(struct vu_arena *a)
+{
+	int err;
+
+	if (!mmget_not_zero(a->mm))
+		return 0;
+	kthread_use_mm(a->mm);
+	err = vu_unmap_all(a, false);
+	kthread_unuse_mm(a->mm);
+	mmput(a->mm);
+	return err;
+}
+
 static void teardown(struct work_struct *work)
 {
-	struct vu_arena *a = container_of(work, struct vu_arena, teardown);
+	struct vu_arena *a = container_of(to_delayed_work(work), struct vu_arena, teardown);
+	int err = -EBUSY;
 
-	mutex_lock(&a->mutex);
-	if (a->nr_parts && mmget_not_zero(a->mm)) {
-		kthread_use_mm(a->mm);
-		vu_unmap_all(a);
-		kthread_unuse_mm(a->mm);
-		mmput(a->mm);
+	if (mutex_trylock(&a->mutex)) {
+		err = a->nr_parts ? unmap_from_worker(a) : 0;
+		mutex_unlock(&a->mutex);
 	}
+	if (err) {
+		queue_delayed_work(vu_teardown_queue, &a->teardown, TEARDOWN_RETRY);
+		return;
+	}
+
+	raw_spin_lock(&arenas_lock);
+	hash_del_rcu(&a->hash);
+	raw_spin_unlock(&arenas_lock);
 	if (a->file)
 		fput(a->file);
-	a->file = NULL;
-	if (a->subscribed)
-		mmu_notifier_put(&a->notifier);
-	mutex_unlock(&a->mutex);
-
 	vu_arena_put(a);
 	atomic_dec(&nr_arenas);
 }
 
-static struct vu_arena *arena_create(void)
+/* No walk starts in @a from now on.  The caller that gets true has to queue its teardown. */
+static bool mark_retired(struct vu_arena *a)
 {
-	struct vu_user *user = vu_user_of(current_real_cred());
-	char comm[TASK_COMM_LEN];
+	return !xchg(&a->retired, 1);
+}
+
+static void retire(struct vu_arena *a)
+{
+	if (mark_retired(a))
+		queue_delayed_work(vu_teardown_queue, &a->teardown, 0);
+}
+
+/**
+ * vu_arena_remove() - retire one of current's arenas, and unmap it in this thread
+ * @a: the arena, to which the caller has a reference
+ * @may_wait: the program is about to wait for its mmap_lock anyway
+ *
+ * If that fails, a worker does it later.
+ *
+ * Return: 0 or a negative errno.
+ */
+int vu_arena_remove(struct vu_arena *a, bool may_wait)
+{
+	bool first = mark_retired(a);
+	int err = -EBUSY;
+
+	if (may_wait ? !mutex_lock_killable(&a->mutex) : vu_arena_trylock(a)) {
+		err = vu_unmap_all(a, may_wait);
+		mutex_unlock(&a->mutex);
+	}
+	if (first)
+		queue_delayed_work(vu_teardown_queue, &a->teardown, 0);
+	return err;
+}
+
+/* Remove one of current's arenas that has anything mapped.  May wait for mmap_lock. */
+void vu_arena_remove_one(void)
+{
 	struct vu_arena *a;
 
-	if (!user || vu_inject_no_memory() || !vu_charge(user, sizeof(*a)))
-		return NULL;
-	a = kzalloc(sizeof(*a), VU_GFP);
-	if (!a) {
-		vu_uncharge(user, sizeof(*a));
-		return NULL;
+	rcu_read_lock();
+	for_each_arena_of(a, current->mm)
+		if (READ_ONCE(a->mapped_pages) > 0 && kref_get_unless_zero(&a->ref))
+			break;
+	rcu_read_unlock();
+	if (a) {
+		vu_arena_remove(a, true);
+		vu_arena_put(a);
 	}
+}
+
+static struct vu_arena *arena_create(struct mm_struct *mm, gfp_t gfp)
+{
+	struct vu_user *user = vu_user_of(current_real_cred(), gfp);
+	struct vu_arena *a = user ? kzalloc(sizeof(*a), gfp) : NULL;
+
+	if (!a)
+		return NULL;
 	kref_init(&a->ref);
 	mutex_init(&a->mutex);
-	spin_lock_init(&a->table_lock);
+	raw_spin_lock_init(&a->table_lock);
 	xa_init(&a->pages);
-	INIT_WORK(&a->teardown, teardown);
+	INIT_DELAYED_WORK(&a->teardown, teardown);
+	INIT_RCU_WORK(&a->free, free_in_worker);
 	a->user = user;
-	a->retry_at = jiffies;
-	a->mm = current->mm;
-	mmgrab(a->mm);
-	if (vu_comm_is_excluded(get_task_comm(comm, current->group_leader)))
-		a->refusal = VUNWIND_TRUNCATED_OPTED_OUT;
+	a->mm = mm;
+	mmgrab(mm);
+	return a;
+}
 
-	hash_add(arenas, &a->hash, (unsigned long)a->mm);
+static void add(struct vu_arena *a)
+{
+	lockdep_assert_held(&arenas_lock);
+	hash_add_rcu(arenas, &a->hash, (unsigned long)a->mm);
 	atomic_inc(&nr_arenas);
+}
+
+/* The one that is not retired, with a reference, or NULL.  The newest comes first. */
+static struct vu_arena *get_live(const struct mm_struct *mm)
+{
+	struct vu_arena *a;
+
+	for_each_arena_of(a, mm)
+		if (!READ_ONCE(a->retired) && kref_get_unless_zero(&a->ref))
+			break;
 	return a;
 }
 
 static struct vu_arena *find_or_create(void)
 {
-	struct vu_arena *a;
+	char comm[TASK_COMM_LEN];
+	struct vu_arena *a, *new;
 
-	mutex_lock(&arenas_mutex);
-	hash_for_each_possible(arenas, a, hash, (unsigned long)current->mm)
-		if (a->mm == current->mm)
-			break;
-	a = a ?: arena_create();
+	rcu_read_lock();
+	a = get_live(current->mm);
+	rcu_read_unlock();
+	new = a ? NULL : arena_create(current->mm, VU_GFP);
+	if (!new)
+		return a;
+	if (!vu_arena_charge(new, sizeof(*new))) {
+		arena_free(new);
+		return NULL;
+	}
+	if (vu_comm_is_excluded(get_task_comm(comm, current->group_leader)))
+		new->refusal = VUNWIND_TRUNCATED_OPTED_OUT;
+
+	raw_spin_lock(&arenas_lock);
+	a = get_live(current->mm);
+	if (!a) {
+		kref_get(&new->ref);
+		add(new);
+	}
+	raw_spin_unlock(&arenas_lock);
 	if (a)
-		kref_get(&a->ref);
-	mutex_unlock(&arenas_mutex);
-	return a;
+		arena_free(new);
+	return a ?: new;
 }
 
-/* Each step is done once, so that a signal only puts the rest off. */
+/* Each step is done once, so that a failure only puts the rest off. */
 static int set_up(struct vu_arena *a, unsigned int nr_slots)
 {
 	int err = 0;
@@ -146,12 +268,11 @@ static int set_up(struct vu_arena *a, unsigned int nr_slots)
 
 		if (!page || !vu_arena_page(a, VU_CACHE_PAGE))
 			return -ENOMEM;
-		a->table[0] = page_address(page);
+		/* Pairs with the acquire in vu_table_forget(). */
+		smp_store_release(&a->table[0], page_address(page));
 	}
 	while (!err && vu_slots_in_parts(a->nr_parts) <= nr_slots)
 		err = vu_map_next_part(a);
-	if (!err && !a->subscribed)
-		err = vu_table_subscribe(a);
 	if (!err)
 		/* Pairs with the acquire in vu_slot_get(). */
 		smp_store_release(&a->nr_slots, vu_slots_in_parts(a->nr_parts));
@@ -171,23 +292,21 @@ int vu_arena_grow(struct vu_arena *a, unsigned int nr_slots)
 
 	if (nr_slots == VU_MAX_SLOTS)
 		return VUNWIND_TRUNCATED_BACKLOG;
-	if (mutex_lock_killable(&a->mutex))
-		return VUNWIND_TRUNCATED_EXIT;
-	if (!vu_arena_is_whole(a) || time_before(jiffies, a->retry_at))
-		err = -EINTR;
+	if (!vu_arena_trylock(a))
+		return VUNWIND_TRUNCATED_BUSY;
+	if (!vu_arena_is_whole(a) || time_before64(get_jiffies_64(), a->retry_at))
+		err = -EAGAIN;
 	else if (a->nr_slots == nr_slots)
 		err = set_up(a, nr_slots);
 
 	/* A security policy will say the same again, and audit it again. */
 	if (err == -EACCES || err == -EPERM)
 		WRITE_ONCE(a->refusal, VUNWIND_TRUNCATED_NO_ARENA);
-	else if (err && err != -EINTR && err != -ENOMEM)
-		a->retry_at = jiffies + HZ;
+	else if (err && err != -EAGAIN && !vu_reason_to_stop(err))
+		a->retry_at = get_jiffies_64() + HZ;
 	mutex_unlock(&a->mutex);
 
-	if (err == -ENOMEM)
-		return VUNWIND_TRUNCATED_NO_MEMORY;
-	return err ? VUNWIND_TRUNCATED_NO_ARENA : 0;
+	return err ? vu_reason_to_stop(err) ?: VUNWIND_TRUNCATED_NO_ARENA : 0;
 }
 
 /**
@@ -209,32 +328,142 @@ int vu_arena_get(struct vu_arena **cached)
 		if (!a)
 			return VUNWIND_TRUNCATED_NO_MEMORY;
 	}
+	if (unlikely(time_before64(get_jiffies_64(), READ_ONCE(a->starved_until))))
+		return VUNWIND_TRUNCATED_NO_MEMORY;
 	return READ_ONCE(a->refusal);
+}
+
+/* The arena that current is mapping or unmapping, or NULL.  Any context. */
+struct vu_arena *vu_arena_being_changed(void)
+{
+	struct vu_arena *a;
+
+	rcu_read_lock();
+	for_each_arena_of(a, current->mm)
+		if (READ_ONCE(a->change.task) == current)
+			break;
+	rcu_read_unlock();
+	return a;
+}
+
+/* How much of an address space is the module's.  Exact while mmap_lock is held for writing. */
+unsigned long vu_arenas_mapped_pages(const struct mm_struct *mm)
+{
+	struct vu_arena *a;
+	long pages = 0;
+
+	rcu_read_lock();
+	for_each_arena_of(a, mm)
+		pages += READ_ONCE(a->mapped_pages);
+	rcu_read_unlock();
+	return max(pages, 0L);
+}
+
+/**
+ * vu_arenas_notice() - tell the object tables that a mapping has changed
+ * @vma: the mapping
+ * @gone: it has been unmapped; otherwise it is new, or has a new size or protection
+ *
+ * Context: the hooks, with the mapping's mmap_lock held.
+ */
+void vu_arenas_notice(const struct vm_area_struct *vma, bool gone)
+{
+	struct vu_arena *a;
+
+	rcu_read_lock();
+	for_each_arena_of(a, vma->vm_mm)
+		vu_table_forget(a, vma, gone);
+	rcu_read_unlock();
+}
+
+/* Retire the arenas of @mm that came before @newest, or all if that is NULL. */
+static void retire_older(const struct mm_struct *mm, const struct vu_arena *newest)
+{
+	bool older = !newest;
+	struct vu_arena *a;
+
+	for_each_arena_of(a, mm) {
+		if (older)
+			retire(a);
+		older |= a == newest;
+	}
+}
+
+void vu_arenas_retire_in(const struct mm_struct *mm)
+{
+	rcu_read_lock();
+	retire_older(mm, NULL);
+	rcu_read_unlock();
+}
+
+/* Retire the arenas of @mm, and put one in their place that is never mapped. */
+int vu_arenas_bar(struct mm_struct *mm)
+{
+	struct vu_arena *bar = arena_create(mm, GFP_KERNEL_ACCOUNT);
+
+	if (!bar)
+		return -ENOMEM;
+	bar->refusal = VUNWIND_TRUNCATED_OPTED_OUT;
+	bar->is_bar = true;
+
+	rcu_read_lock();
+	raw_spin_lock(&arenas_lock);
+	add(bar);
+	raw_spin_unlock(&arenas_lock);
+	retire_older(mm, bar);
+	rcu_read_unlock();
+	return 0;
+}
+
+void vu_arenas_unbar(const struct mm_struct *mm)
+{
+	struct vu_arena *a;
+
+	rcu_read_lock();
+	for_each_arena_of(a, mm)
+		if (a->is_bar)
+			retire(a);
+	rcu_read_unlock();
+}
+
+/* Has @mm an arena that is retired, and may still be mapped? */
+bool vu_arenas_are_leaving(const struct mm_struct *mm)
+{
+	struct vu_arena *a;
+
+	rcu_read_lock();
+	for_each_arena_of(a, mm)
+		if (READ_ONCE(a->retired))
+			break;
+	rcu_read_unlock();
+	return a;
+}
+
+static bool is_needed(const struct vu_arena *a, bool any_event)
+{
+	const struct vu_event *ev = a->is_bar ? NULL : READ_ONCE(a->event);
+
+	if (!atomic_read(&a->mm->mm_users))
+		return false;
+	return ev ? any_event && !ev->reaped : any_event || vu_selftest_is_running();
 }
 
 /**
  * vu_arenas_retire() - start taking back the arenas that nobody needs
- * @all: no event is left
+ * @any_event: some event is left
  *
  * Context: the reaper, before it frees the events that it has marked.
  */
-void vu_arenas_retire(bool all)
+void vu_arenas_retire(bool any_event)
 {
-	struct hlist_node *next;
 	struct vu_arena *a;
 	int bucket;
 
-	mutex_lock(&arenas_mutex);
-	hash_for_each_safe(arenas, bucket, next, a, hash) {
-		const struct vu_event *ev = READ_ONCE(a->event);
-
-		if (!all && !(ev && ev->reaped) && atomic_read(&a->mm->mm_users))
-			continue;
-		hash_del(&a->hash);
-		WRITE_ONCE(a->retired, true);
-		queue_work(vu_teardown_queue, &a->teardown);
-	}
-	mutex_unlock(&arenas_mutex);
+	rcu_read_lock();
+	hash_for_each_rcu(arenas, bucket, a, hash)
+		if (!READ_ONCE(a->retired) && !is_needed(a, any_event))
+			retire(a);
+	rcu_read_unlock();
 }
 
 /* A table has come for @user, or for all if that is NULL: earlier guesses are out of date. */
@@ -243,24 +472,18 @@ void vu_arenas_forget_rules(const struct vu_user *user)
 	struct vu_arena *a;
 	int bucket;
 
-	mutex_lock(&arenas_mutex);
-	hash_for_each(arenas, bucket, a, hash) {
+	rcu_read_lock();
+	hash_for_each_rcu(arenas, bucket, a, hash) {
 		if (!READ_ONCE(a->wants_tables) || (user && a->user != user))
 			continue;
-		spin_lock(&a->table_lock);
+		raw_spin_lock(&a->table_lock);
 		WRITE_ONCE(a->generation, a->generation + 1);
-		spin_unlock(&a->table_lock);
+		raw_spin_unlock(&a->table_lock);
 	}
-	mutex_unlock(&arenas_mutex);
+	rcu_read_unlock();
 }
 
 bool vu_arenas_exist(void)
 {
 	return atomic_read(&nr_arenas);
-}
-
-/* Wait for the last arenas to be freed.  Only their notifiers can still hold them. */
-void vu_arenas_exit(void)
-{
-	mmu_notifier_synchronize();
 }

@@ -15,14 +15,13 @@
 #define VU_ARENA_H
 
 #include <linux/kref.h>
-#include <linux/mmu_notifier.h>
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
 
 #include "vunwind.h"
 
-/* Allocations in a profiled thread must never start the OOM killer. */
-#define VU_GFP (GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN)
+/* Allocations in a profiled thread must not reclaim, which can wait for anybody. */
+#define VU_GFP (GFP_NOWAIT | __GFP_NOWARN)
 
 #define VU_TABLE_PAGES (sizeof(struct vu_table) / PAGE_SIZE)
 #define VU_SLOT_PAGES (VU_SLOT_SIZE / PAGE_SIZE)
@@ -31,6 +30,9 @@
 #define VU_TABLE_PAGE 32UL
 #define VU_CACHE_PAGE (VU_TABLE_PAGE + VU_TABLE_PAGES)
 #define VU_SLOTS_PAGE (VU_CACHE_PAGE + VU_CACHE_SIZE / PAGE_SIZE)
+
+#define VU_FIRST_SLOTS 2U
+#define VU_LEAST_PAGES (VU_SLOTS_PAGE + VU_FIRST_SLOTS * VU_SLOT_PAGES)
 
 #define VU_MAX_SLOTS 512
 #define VU_LOANS_PAGE (VU_SLOTS_PAGE + VU_MAX_SLOTS * VU_SLOT_PAGES)
@@ -61,24 +63,43 @@ struct vu_loan {
 };
 
 /**
+ * struct vu_change - a call of vm_mmap() or vm_munmap() for an arena
+ * @task: who is making it, or NULL; nobody else may map the arena's file
+ * @doomed: what it is to unmap, or 0 if it is to map
+ * @size: the length of that
+ * @may_wait: it may queue for mmap_lock
+ * @lock_result: 0 once it has that lock, or why it has not
+ */
+struct vu_change {
+	struct task_struct *task;
+	unsigned long doomed;
+	unsigned long size;
+	bool may_wait;
+	int lock_result;
+};
+
+/**
  * struct vu_arena - the arena of one address space
- * @ref: held by the hash table, @file, @notifier and threads
- * @hash: in the table of arenas, until it is retired
+ * @ref: held by the hash table, @file and threads
+ * @hash: in the table of arenas, until it has been torn down
  * @mm: the address space, grabbed
- * @user: who pays for its pages: the process's own user
+ * @user: who pays for it: the process's own user
+ * @charged: how much
  * @event: the event that used it last, with which it goes
  * @refusal: why it cannot be used, for good, or 0
+ * @is_bar: it is there only to keep others out; see evict.c
  * @retired: the module is taking it back
  * @teardown: does that
- * @mutex: serialises mapping, unmapping and additions to the table
+ * @free: frees it, after a grace period
+ * @impatient_until: see patience.c; like the next, in 64-bit jiffies
+ * @starved_until: no walk starts before then, because one ran out of memory
+ * @mutex: serialises mapping and unmapping
  * @file: what is mapped, until teardown
  * @base: where
  * @nr_parts: how many enum vu_part are mapped
- * @retry_at: when to try mapping again, in jiffies
- * @mapper: the task that is in vm_mmap() for us; nobody else may map @file
- * @unmapping: that call is to remove a mapping
- * @notifier: tells of unmapping, once @subscribed
- * @subscribed: see @notifier
+ * @retry_at: when to try mapping again
+ * @change: the call that is under way
+ * @mapped_pages: what it adds to the size of @mm; protected by mmap_lock
  * @loans: the newest loan; they stay until the arena is freed
  * @nr_loans: how many there are
  * @wants_tables: a walk has asked for a supplied table
@@ -86,29 +107,34 @@ struct vu_loan {
  * @busy_slots: which are taken
  * @requests: the kernel's mapping of the first few slots, once they have been used
  * @pages: the pages of the table, the cache and the slots
- * @table_lock: protects the table and @generation
+ * @table_lock: protects the table and all that follows
  * @table: the kernel's mapping of the table's pages, as far as they are in use
  * @generation: goes up when code that may have cached rules goes
+ * @saw_change: the table has heard of a new or changed mapping; for the self-test
+ * @saw_unmap: and of one that went
  */
 struct vu_arena {
 	struct kref ref;
 	struct hlist_node hash;
 	struct mm_struct *mm;
 	struct vu_user *user;
+	atomic_long_t charged;
 	struct vu_event *event;
 	int refusal;
-	bool retired;
-	struct work_struct teardown;
+	bool is_bar;
+	int retired;
+	struct delayed_work teardown;
+	struct rcu_work free;
+	u64 impatient_until;
+	u64 starved_until;
 
 	struct mutex mutex;
 	struct file *file;
 	unsigned long base;
 	unsigned int nr_parts;
-	unsigned long retry_at;
-	struct task_struct *mapper;
-	bool unmapping;
-	struct mmu_notifier notifier;
-	bool subscribed;
+	u64 retry_at;
+	struct vu_change change;
+	long mapped_pages;
 	struct vu_loan *loans;
 	unsigned int nr_loans;
 	bool wants_tables;
@@ -118,20 +144,42 @@ struct vu_arena {
 	struct vu_slot *requests[8];
 	struct xarray pages;
 
-	spinlock_t table_lock;
+	raw_spinlock_t table_lock;
 	void *table[VU_TABLE_PAGES];
 	u64 generation;
+	bool saw_change;
+	bool saw_unmap;
 };
 
 /* arena.c */
 int vu_arena_get(struct vu_arena **cached);
 void vu_arena_put(struct vu_arena *a);
 int vu_arena_grow(struct vu_arena *a, unsigned int nr_slots);
+bool vu_arena_charge(struct vu_arena *a, size_t bytes);
+void vu_arena_uncharge(struct vu_arena *a, size_t bytes);
 struct page *vu_arena_page(struct vu_arena *a, pgoff_t index);
-void vu_arenas_retire(bool all);
+int vu_arena_remove(struct vu_arena *a, bool may_wait);
+void vu_arena_remove_one(void);
+struct vu_arena *vu_arena_being_changed(void);
+unsigned long vu_arenas_mapped_pages(const struct mm_struct *mm);
+void vu_arenas_notice(const struct vm_area_struct *vma, bool gone);
+void vu_arenas_retire_in(const struct mm_struct *mm);
+int vu_arenas_bar(struct mm_struct *mm);
+void vu_arenas_unbar(const struct mm_struct *mm);
+bool vu_arenas_are_leaving(const struct mm_struct *mm);
+void vu_arenas_retire(bool any_event);
 void vu_arenas_forget_rules(const struct vu_user *user);
 bool vu_arenas_exist(void);
-void vu_arenas_exit(void);
+
+/* patience.c */
+bool vu_arena_trylock(struct vu_arena *a);
+bool vu_mmap_read_trylock(struct vu_arena *a);
+bool vu_mmap_write_trylock(struct vu_arena *a);
+
+/* headroom.c */
+bool vu_is_short_of_room(unsigned long pages);
+bool vu_headroom_is_at_stake(void);
+int vu_lock_with_headroom(struct rw_semaphore *mmap_lock);
 
 /* slot.c */
 int vu_slot_get(struct vu_arena *a, int *slot, struct vu_slot **request);
@@ -144,18 +192,22 @@ unsigned int vu_slots_in_parts(unsigned int nr_parts);
 int vu_map_next_part(struct vu_arena *a);
 int vu_map_loan(struct vu_arena *a, const struct vu_loan *loan);
 bool vu_is_loan(const struct vm_area_struct *vma);
-void vu_unmap_all(struct vu_arena *a);
+int vu_unmap_all(struct vu_arena *a, bool may_wait);
+int vu_lock_for_change(struct rw_semaphore *mmap_lock);
 int vu_mapping_init(void);
 void vu_mapping_exit(void);
 
 /* table.c */
-int vu_table_subscribe(struct vu_arena *a);
 int vu_table_find(struct vu_arena *a, unsigned long addr);
+void vu_table_forget(struct vu_arena *a, const struct vm_area_struct *vma, bool gone);
 
 /* region.c */
 #define VU_MAX_NEIGHBOURS 8
 int vu_describe_mappings(struct mm_struct *mm, unsigned long addr, struct vu_region *regions);
-long vu_read_mapped_file(unsigned long addr, u64 offset, void *buffer);
+struct file *vu_object_file(struct mm_struct *mm, unsigned long addr);
+
+/* file.c */
+long vu_read_mapped_file(struct vu_arena *a, unsigned long addr, u64 offset, void *buffer);
 
 /* supply.c */
 struct vu_consumer;
@@ -184,6 +236,14 @@ static inline unsigned long vu_arena_address(const struct vu_arena *a, pgoff_t i
 static inline unsigned long vu_slot_address(const struct vu_arena *a, int slot)
 {
 	return vu_arena_address(a, VU_SLOTS_PAGE + slot * VU_SLOT_PAGES) + VU_SLOT_OFFSET;
+}
+
+/* The verdict for an error that a later walk need not meet, or else 0 */
+static inline int vu_reason_to_stop(long err)
+{
+	return err == -EBUSY  ? VUNWIND_TRUNCATED_BUSY :
+	       err == -ENOMEM ? VUNWIND_TRUNCATED_NO_MEMORY :
+				0;
 }
 
 /* Is everything that was mapped still there? */

@@ -7,7 +7,6 @@
  */
 #include <linux/module.h>
 #include <linux/sched/task_stack.h>
-#include <linux/slab.h>
 
 #include "event.h"
 
@@ -15,13 +14,29 @@
 static bool adopt_perf, ready;
 static struct vu_consumer *consumer;
 
+/* One for each call that is under way.  With PREEMPT_RT, a hook may not allocate. */
+static struct callback_head works[1024];
+static DECLARE_BITMAP(works_in_use, ARRAY_SIZE(works));
+
+static struct callback_head *get_work(void)
+{
+	unsigned int nr;
+
+	do {
+		nr = find_first_zero_bit(works_in_use, ARRAY_SIZE(works));
+		if (nr == ARRAY_SIZE(works))
+			return NULL;
+	} while (test_and_set_bit(nr, works_in_use));
+	return &works[nr];
+}
+
 static void adopt_returned_event(struct callback_head *work)
 {
 	struct vunwind_adopt req = { .fd = task_pt_regs(current)->ax };
 
 	if (req.fd >= 0 && current->files)
 		vu_adopt(consumer, &req, true);
-	kfree(work);
+	clear_bit_unlock(work - works, works_in_use);
 	/* Unloading waits for this thread to get out; see vu_reaper_exit(). */
 	module_put(THIS_MODULE);
 }
@@ -29,11 +44,14 @@ static void adopt_returned_event(struct callback_head *work)
 static void notrace on_perf_event_open(unsigned long ip, unsigned long parent_ip,
 				       struct ftrace_ops *ops, struct ftrace_regs *fregs)
 {
-	struct callback_head *work = kmalloc(sizeof(*work), GFP_ATOMIC | __GFP_NOWARN);
+	struct callback_head *work;
 
-	if (!work || !try_module_get(THIS_MODULE)) {
+	if (!try_module_get(THIS_MODULE))
+		return;
+	work = get_work();
+	if (!work) {
 		vu_count(consumer, VUNWIND_COUNT_EVENTS_REFUSED);
-		kfree(work);
+		module_put(THIS_MODULE);
 		return;
 	}
 	init_task_work(work, adopt_returned_event);

@@ -25,9 +25,6 @@
 #ifndef CONFIG_PREEMPT_NOTIFIERS
 #error "vunwind needs CONFIG_PREEMPT_NOTIFIERS, which CONFIG_KVM selects"
 #endif
-#ifndef CONFIG_MMU_NOTIFIER
-#error "vunwind needs CONFIG_MMU_NOTIFIER, which CONFIG_KVM selects"
-#endif
 #ifndef CONFIG_DYNAMIC_FTRACE_WITH_REGS
 #error "vunwind needs CONFIG_DYNAMIC_FTRACE_WITH_REGS, which CONFIG_FUNCTION_TRACER offers"
 #endif
@@ -77,6 +74,13 @@ static inline void vu_forget_branch(struct pt_regs *live)
 #ifndef PF_USER_WORKER
 #define PF_USER_WORKER 0
 #endif
+
+/* Is @task one that never runs in user mode? */
+static inline bool vu_is_worker(const struct task_struct *task)
+{
+	return task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER);
+}
+
 #ifndef S_ANON_INODE
 #define S_ANON_INODE 0
 #endif
@@ -89,6 +93,8 @@ static inline void vm_flags_mod(struct vm_area_struct *vma, unsigned long set, u
 {
 	vma->vm_flags = (vma->vm_flags | set) & ~clear;
 }
+
+#define __vm_flags_mod vm_flags_mod
 #endif
 
 #ifdef VU_HAVE_DYN_SIZE
@@ -302,6 +308,19 @@ static inline bool vu_task_work_cancel(struct task_struct *task, struct callback
 			break;
 	}
 	raw_spin_unlock_irqrestore(&task->pi_lock, flags);
+	return entry;
+}
+
+/* Is @work on current's list?  It is not while the kernel runs the entries that were. */
+static inline bool vu_task_work_is_queued(const struct callback_head *work)
+{
+	const struct callback_head *entry;
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&current->pi_lock, flags);
+	for (entry = READ_ONCE(current->task_works); entry && entry != work;)
+		entry = READ_ONCE(entry->next);
+	raw_spin_unlock_irqrestore(&current->pi_lock, flags);
 	return entry;
 }
 

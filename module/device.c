@@ -43,6 +43,13 @@ static int ioctl_watch(void __user *arg)
 	return copy_sized(&req, sizeof(req), sizeof(req), arg) ?: vu_watch(&req);
 }
 
+static int ioctl_evict(void __user *arg)
+{
+	struct vunwind_evict req;
+
+	return copy_sized(&req, sizeof(req), sizeof(req), arg) ?: vu_evict(&req);
+}
+
 static int ioctl_regs(void __user *arg)
 {
 	struct vunwind_regs req;
@@ -87,6 +94,8 @@ static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 		return ioctl_watch((void __user *)arg);
 	case VUNWIND_IOC_REGS:
 		return ioctl_regs((void __user *)arg);
+	case VUNWIND_IOC_EVICT:
+		return ioctl_evict((void __user *)arg);
 	}
 	return -ENOTTY;
 }

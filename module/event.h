@@ -152,6 +152,7 @@ struct vu_sample {
 int vu_adopt(struct vu_consumer *consumer, const struct vunwind_adopt *req, bool unasked);
 struct file *vu_get_perf_file(int fd);
 struct vu_event *vu_event_of(struct perf_event *event);
+bool vu_event_is_adopted(struct perf_event *event);
 void vu_events_collect(struct list_head *unused);
 void vu_events_free(struct list_head *unused);
 bool vu_events_exist(void);
@@ -184,6 +185,8 @@ void vu_sample_repair(struct perf_sample_data *data);
 
 /* hold.c */
 void vu_overflow(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs);
+int vu_output_batched(struct perf_event *event, struct perf_sample_data *data,
+		      struct pt_regs *regs);
 
 static inline bool vu_sampled_in_user(const struct vu_sample *s)
 {

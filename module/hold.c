@@ -60,7 +60,7 @@ static bool has_user_chain(const struct perf_event *event)
 {
 	const struct task_struct *owner = READ_ONCE(event->ctx->task);
 
-	if (current->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER | PF_VCPU))
+	if (vu_is_worker(current) || (current->flags & PF_VCPU))
 		return false;
 	/* Some tracepoints also report to the events of the task that they are about. */
 	if (owner && owner != current)
@@ -213,6 +213,43 @@ static void handle(struct vu_event *ev, int depth, struct perf_event *event,
 	vu_emit_now(s, event->parent ?: event, data, reason);
 }
 
+/* The thread has run on since, so only the sampled instruction is known. */
+static void handle_batched(struct vu_event *ev, int depth, struct perf_event *event,
+			   struct perf_sample_data *data, struct pt_regs *regs)
+{
+	struct vu_sample *s = &this_cpu_ptr(handler_state)->scratch[depth];
+
+	vu_sample_copy(s, ev, event, data, regs);
+	s->nr_kernel = 0;
+	s->user_ip = user_mode(regs) ? regs->ip : TASK_SIZE_MAX;
+	if (!user_mode(regs) && ev->max_kernel) {
+		s->words[s->nr_kernel++] = PERF_CONTEXT_KERNEL;
+		s->words[s->nr_kernel++] = regs->ip;
+	}
+	vu_emit_now(s, event->parent ?: event, data, VUNWIND_TRUNCATED_BATCHED);
+}
+
+static __always_inline void take(struct perf_event *event, struct perf_sample_data *data,
+				 struct pt_regs *regs, bool batched)
+{
+	int depth = this_cpu_inc_return(handler_state->depth) - 1;
+	struct vu_event *ev;
+
+	rcu_read_lock();
+	ev = vu_event_of(event);
+	if (likely(ev)) {
+		vu_count(ev->consumer, VUNWIND_COUNT_TAKEN);
+		if (depth < MAX_NESTING && batched)
+			handle_batched(ev, depth, event, data, regs);
+		else if (depth < MAX_NESTING && has_user_chain(event))
+			handle(ev, depth, event, data, regs);
+		else
+			vu_sample_pass(ev, event, data, regs);
+	}
+	rcu_read_unlock();
+	this_cpu_dec(handler_state->depth);
+}
+
 /**
  * vu_overflow() - the overflow handler of every adopted event
  * @event: the event, or a child of it
@@ -223,36 +260,33 @@ static void handle(struct vu_event *ev, int depth, struct perf_event *event,
  */
 void vu_overflow(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
 {
-	int depth = this_cpu_inc_return(handler_state->depth) - 1;
-	struct vu_event *ev;
-
-	rcu_read_lock();
-	ev = vu_event_of(event);
-	if (likely(ev)) {
-		vu_count(ev->consumer, VUNWIND_COUNT_TAKEN);
-		if (depth < MAX_NESTING && has_user_chain(event))
-			handle(ev, depth, event, data, regs);
-		else
-			vu_sample_pass(ev, event, data, regs);
-	}
-	rcu_read_unlock();
-	this_cpu_dec(handler_state->depth);
+	take(event, data, regs, false);
 }
 
-/* Send current through the steps without a sample.  Does nothing if it is busy. */
-void vu_hold_selftest(struct vu_user *user)
+/* In place of perf_event_output(), for an adopted precise event; otherwise like vu_overflow() */
+int vu_output_batched(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
+{
+	take(event, data, regs, true);
+	return 0;
+}
+
+/* Send current through the steps without a sample.  False if it is busy. */
+bool vu_hold_selftest(struct vu_user *user)
 {
 	struct vu_task *t;
+	bool claimed;
 
 	preempt_disable();
 	this_cpu_inc(handler_state->depth);
 	rcu_read_lock();
 	t = vu_task_current() ?: vu_task_create(user);
-	if (t && claim(t)) {
-		t->selftest = true;
+	claimed = t && claim(t);
+	if (claimed) {
+		t->selftest = VU_TEST_FAULT;
 		vu_task_queue(t);
 	}
 	rcu_read_unlock();
 	this_cpu_dec(handler_state->depth);
 	preempt_enable();
+	return claimed;
 }

@@ -6,18 +6,51 @@
  * They use ftrace directly.  A kprobe can be disarmed from debugfs and a
  * kretprobe can be missed, and either would let a fault in the image reach the
  * program; a permanent ftrace_ops can be neither.
+ *
+ * A handler may run with preemption off, so it takes only raw spinlocks.  One
+ * that has more to do names a function to run in place of the hooked one, which
+ * gets the same arguments and returns to the same caller.
  */
 #include <linux/ftrace.h>
+#include <linux/memcontrol.h>
+#include <linux/module.h>
+#include <linux/oom.h>
+#include <linux/userfaultfd_k.h>
+#include <asm/vdso.h>
 
+#include "arena.h"
 #include "task.h"
 
-/* These run in place of a hooked function, and return to its caller. */
-static notrace bool fault_was_fixed(void)
+/* Handlers take arguments from registers, where the compiler cannot check them. */
+#define EXPECT(function, type) \
+	static_assert(__same_type(function, type), "vunwind hooks " #function ", which has changed")
+
+EXPECT(fixup_vdso_exception, bool(struct pt_regs *, int, unsigned long, unsigned long));
+EXPECT(handle_userfault, vm_fault_t(struct vm_fault *, unsigned long));
+EXPECT(lock_mm_and_find_vma, typeof(vu_find_vma_for_walk));
+EXPECT(down_write_killable, typeof(vu_lock_for_change));
+EXPECT(down_write_killable, typeof(vu_lock_with_headroom));
+EXPECT(out_of_memory, bool(struct oom_control *));
+EXPECT(pagefault_out_of_memory, void(void));
+EXPECT(perf_event_mmap, void(struct vm_area_struct *));
+EXPECT(vm_area_free, void(struct vm_area_struct *));
+EXPECT(perf_event_exit_task, void(struct task_struct *));
+EXPECT(perf_event_exec, void(void));
+EXPECT(perf_event__output_id_sample,
+       void(struct perf_event *, struct perf_output_handle *, struct perf_sample_data *));
+EXPECT(perf_event_output, typeof(vu_output_batched));
+
+static notrace bool return_true(void)
 {
 	return true;
 }
 
-static notrace vm_fault_t fault_is_refused(void)
+static notrace bool return_false(void)
+{
+	return false;
+}
+
+static notrace vm_fault_t return_sigbus(void)
 {
 	return VM_FAULT_SIGBUS;
 }
@@ -27,10 +60,9 @@ static notrace vm_fault_t fault_is_refused(void)
  * Taking the signal away later would be too late: by then a blocked handler has
  * been reset, and a segfault logged.
  */
-static void on_fixup_vdso_exception(struct pt_regs *regs)
+static void *on_fixup_vdso_exception(const struct pt_regs *args, unsigned long caller)
 {
-	if (vu_contain_fault(VUNWIND_TRUNCATED_FAULT))
-		regs->ip = (unsigned long)fault_was_fixed;
+	return vu_contain_fault(VUNWIND_TRUNCATED_FAULT) ? return_true : NULL;
 }
 
 /*
@@ -38,40 +70,112 @@ static void on_fixup_vdso_exception(struct pt_regs *regs)
  * waiting for a lock that this thread holds.  A range can be registered at any
  * time and without notice, so the object table cannot know.
  */
-static void on_handle_userfault(struct pt_regs *regs)
+static void *on_handle_userfault(const struct pt_regs *args, unsigned long caller)
 {
-	if (vu_contain_page_fault((struct vm_fault *)regs->di, VUNWIND_TRUNCATED_UNSAFE_MEMORY))
-		regs->ip = (unsigned long)fault_is_refused;
+	const struct vm_fault *vmf = (void *)args->di;
+
+	return vu_contain_page_fault(vmf, VUNWIND_TRUNCATED_UNSAFE_MEMORY) ? return_sigbus : NULL;
 }
 
-static void on_perf_event_exit_task(struct pt_regs *regs)
+/* A page fault would queue here for mmap_lock. */
+static void *on_lock_mm_and_find_vma(const struct pt_regs *args, unsigned long caller)
 {
-	if (regs->di == (unsigned long)current)
+	struct pt_regs *fault = (void *)args->dx;
+
+	return fault && user_mode(fault) && vu_is_walking() ? vu_find_vma_for_walk : NULL;
+}
+
+/* vm_mmap() and vm_munmap() would queue here, and modules have no other way to map. */
+static void *on_down_write_killable(const struct pt_regs *args, unsigned long caller)
+{
+	struct mm_struct *mm = current->mm;
+
+	if (!mm || args->di != (unsigned long)&mm->mmap_lock || within_module(caller, THIS_MODULE))
+		return NULL;
+	if (vu_arena_being_changed())
+		return vu_lock_for_change;
+	return vu_headroom_is_at_stake() ? vu_lock_with_headroom : NULL;
+}
+
+/* Nobody is killed to make room for a walk; the allocation fails instead. */
+static void *on_out_of_memory(const struct pt_regs *args, unsigned long caller)
+{
+	const struct oom_control *oc = (void *)args->di;
+
+	return !(oc->gfp_mask & __GFP_NOFAIL) && vu_give_up_for_memory() ? return_false : NULL;
+}
+
+/* This would warn that the fault has failed although nobody was killed. */
+static void *on_pagefault_out_of_memory(const struct pt_regs *args, unsigned long caller)
+{
+	return vu_give_up_for_memory() && !task_in_memcg_oom(current) ? return_false : NULL;
+}
+
+/*
+ * These two do the job of an MMU notifier.  Registering one of those takes a
+ * global mutex and waits for every lock of the process's mappings, and then
+ * makes its exit wait for an SRCU grace period.
+ */
+static void *on_vm_area_free(const struct pt_regs *args, unsigned long caller)
+{
+	vu_arenas_notice((void *)args->di, true);
+	return NULL;
+}
+
+static void *on_perf_event_mmap(const struct pt_regs *args, unsigned long caller)
+{
+	vu_arenas_notice((void *)args->di, false);
+	return NULL;
+}
+
+static void *on_perf_event_exit_task(const struct pt_regs *args, unsigned long caller)
+{
+	if (args->di == (unsigned long)current)
 		vu_flush_current(VUNWIND_TRUNCATED_EXIT);
+	return NULL;
 }
 
-static void on_perf_event_exec(struct pt_regs *regs)
+static void *on_perf_event_exec(const struct pt_regs *args, unsigned long caller)
 {
 	vu_flush_current(VUNWIND_TRUNCATED_EXEC);
+	return NULL;
 }
 
-static void on_output_id_sample(struct pt_regs *regs)
+static void *on_output_id_sample(const struct pt_regs *args, unsigned long caller)
 {
-	vu_sample_repair((struct perf_sample_data *)regs->dx);
+	vu_sample_repair((void *)args->dx);
+	return NULL;
+}
+
+/* PEBS writes all but the last record of a batch without the overflow handler. */
+static void *on_perf_event_output(const struct pt_regs *args, unsigned long caller)
+{
+	struct perf_event *event = (void *)args->di;
+
+	return event->attr.precise_ip && vu_event_is_adopted(event) ? vu_output_batched : NULL;
 }
 
 static struct hook {
 	const char *function;
-	void (*handler)(struct pt_regs *regs);
-	unsigned long flags;
+	void *(*handler)(const struct pt_regs *args, unsigned long caller);
+	bool replaces;
+	bool only_if_precise;
 	struct ftrace_ops ops;
 } hooks[] = {
-	{ "fixup_vdso_exception", on_fixup_vdso_exception, FTRACE_OPS_FL_IPMODIFY },
+	{ "fixup_vdso_exception", on_fixup_vdso_exception, .replaces = true },
 	{ IS_ENABLED(CONFIG_USERFAULTFD) ? "handle_userfault" : NULL, on_handle_userfault,
-	  FTRACE_OPS_FL_IPMODIFY },
+	  .replaces = true },
+	{ "lock_mm_and_find_vma", on_lock_mm_and_find_vma, .replaces = true },
+	{ "down_write_killable", on_down_write_killable, .replaces = true },
+	{ "out_of_memory", on_out_of_memory, .replaces = true },
+	{ "pagefault_out_of_memory", on_pagefault_out_of_memory, .replaces = true },
+	{ "vm_area_free", on_vm_area_free },
+	{ "perf_event_mmap", on_perf_event_mmap },
 	{ "perf_event_exit_task", on_perf_event_exit_task },
 	{ "perf_event_exec", on_perf_event_exec },
 	{ "perf_event__output_id_sample", on_output_id_sample },
+	/* BPF programs call this one often. */
+	{ "perf_event_output", on_perf_event_output, .replaces = true, .only_if_precise = true },
 };
 
 #define for_each_hook(hook) for ((hook) = hooks; (hook) < hooks + ARRAY_SIZE(hooks); (hook)++)
@@ -79,7 +183,16 @@ static struct hook {
 static void notrace call_hook(unsigned long ip, unsigned long parent_ip, struct ftrace_ops *ops,
 			      struct ftrace_regs *fregs)
 {
-	container_of(ops, struct hook, ops)->handler(ftrace_get_regs(fregs));
+	struct pt_regs *regs = ftrace_get_regs(fregs);
+	void *instead = container_of(ops, struct hook, ops)->handler(regs, parent_ip);
+
+	if (instead)
+		regs->ip = (unsigned long)instead;
+}
+
+static bool is_registered(const struct hook *hook)
+{
+	return hook->ops.flags & FTRACE_OPS_FL_ENABLED;
 }
 
 void vu_hooks_unregister(void)
@@ -87,18 +200,27 @@ void vu_hooks_unregister(void)
 	struct hook *hook;
 
 	for_each_hook(hook)
-		if (hook->ops.flags & FTRACE_OPS_FL_ENABLED)
+		if (is_registered(hook))
 			unregister_ftrace_function(&hook->ops);
 }
 
-/* Call vu_hooks_unregister() even if this fails. */
-int vu_hooks_register(void)
+/**
+ * vu_hooks_register() - register the hooks that are not registered yet
+ * @precise: also those that only precise events need
+ *
+ * Context: with vu_mutex held.  Call vu_hooks_unregister() even if this fails.
+ * Return: 0 or a negative errno.
+ */
+int vu_hooks_register(bool precise)
 {
 	struct hook *hook;
 
 	for_each_hook(hook) {
-		int err = hook->function ? register_ftrace_function(&hook->ops) : 0;
+		int err;
 
+		if (!hook->function || is_registered(hook) || (hook->only_if_precise && !precise))
+			continue;
+		err = register_ftrace_function(&hook->ops);
 		if (err) {
 			pr_err_ratelimited(
 				"cannot hook %s (%d): kernel.ftrace_enabled is 0, or it is live-patched\n",
@@ -137,7 +259,8 @@ int vu_hooks_init(void)
 		if (!hook->function)
 			continue;
 		hook->ops.func = call_hook;
-		hook->ops.flags = hook->flags | FTRACE_OPS_FL_SAVE_REGS | FTRACE_OPS_FL_PERMANENT;
+		hook->ops.flags = FTRACE_OPS_FL_SAVE_REGS | FTRACE_OPS_FL_PERMANENT |
+				  (hook->replaces ? FTRACE_OPS_FL_IPMODIFY : 0);
 		if (vu_hook_function(&hook->ops, hook->function)) {
 			vu_hooks_exit();
 			return -ENOENT;

@@ -13,6 +13,7 @@
 #include <linux/debugfs.h>
 #include <linux/delay.h>
 #include <linux/file.h>
+#include <linux/moduleparam.h>
 #include <linux/random.h>
 #include <linux/sched/clock.h>
 #include <asm/apic.h>
@@ -63,6 +64,18 @@ bool vu_inject_no_memory(void)
 	return current->pid == READ_ONCE(target_tid) && !atomic_dec_if_positive(&fail_at);
 }
 
+static bool no_arena;
+module_param(no_arena, bool, 0644);
+MODULE_PARM_DESC(no_arena, "Behave like a kernel that maps no arena");
+
+bool vu_inject_no_arena(void)
+{
+	return READ_ONCE(no_arena);
+}
+
+/* The address of perf_event_output(), to write samples as PEBS does a batch, or 0 */
+static unsigned long batch_output;
+
 static DEFINE_MUTEX(nmi_mutex);
 /* Set while an NMI is on its way to this event's CPU */
 static struct perf_event *nmi_event;
@@ -76,7 +89,10 @@ static int on_nmi(unsigned int type, struct pt_regs *regs)
 	if (!event || event->cpu != smp_processor_id())
 		return NMI_DONE;
 	perf_sample_data_init(&data, 0, 1);
-	READ_ONCE(event->overflow_handler)(event, &data, regs);
+	if (batch_output)
+		((typeof(&perf_event_output))batch_output)(event, &data, regs);
+	else
+		READ_ONCE(event->overflow_handler)(event, &data, regs);
 	/* The sender may close the event now. */
 	smp_store_release(&nmi_event, NULL);
 	return NMI_HANDLED;
@@ -138,6 +154,7 @@ int vu_inject_init(void)
 	debugfs_create_u32("point", 0600, directory, &target_point);
 	debugfs_create_atomic_t("state", 0600, directory, &state);
 	debugfs_create_atomic_t("fail_at", 0600, directory, &fail_at);
+	debugfs_create_ulong("batch_output", 0600, directory, &batch_output);
 	debugfs_create_file("nmi", 0200, directory, NULL, &nmi_fops);
 	return 0;
 }

@@ -20,6 +20,7 @@ enum vu_point {
 #ifdef VUNWIND_TEST
 void vu_inject(enum vu_point point);
 bool vu_inject_no_memory(void);
+bool vu_inject_no_arena(void);
 int vu_inject_init(void);
 void vu_inject_exit(void);
 #else
@@ -31,6 +32,11 @@ static inline void vu_inject(enum vu_point point)
 }
 
 static inline bool vu_inject_no_memory(void)
+{
+	return false;
+}
+
+static inline bool vu_inject_no_arena(void)
 {
 	return false;
 }

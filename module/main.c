@@ -99,7 +99,8 @@ static int __init vunwind_init(void)
 		pr_err("support for FRED has never been run; set allow_fred=1, or boot with fred=off\n");
 		return -ENODEV;
 	}
-	if (LINUX_VERSION_CODE >= KERNEL_VERSION(VU_NEWEST_TESTED_MAJOR, VU_NEWEST_TESTED_MINOR + 1, 0))
+	if (LINUX_VERSION_CODE >=
+	    KERNEL_VERSION(VU_NEWEST_TESTED_MAJOR, VU_NEWEST_TESTED_MINOR + 1, 0))
 		pr_warn("this kernel is newer than %d.%d, the newest tested: profiled programs may be harmed\n",
 			VU_NEWEST_TESTED_MAJOR, VU_NEWEST_TESTED_MINOR);
 	for (i = 0; i < ARRAY_SIZE(parts); i++) {

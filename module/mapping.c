@@ -4,17 +4,23 @@
  *
  * It is a file on a private filesystem: /dev may be mounted noexec, and so are
  * anonymous inodes in later kernels.
+ *
+ * vm_mmap() and vm_munmap() take mmap_lock themselves.  A hook lets
+ * vu_lock_for_change() take it for them, without queueing.
  */
 #include <linux/file.h>
 #include <linux/fs_context.h>
+#include <linux/memcontrol.h>
 #include <linux/mman.h>
 #include <linux/module.h>
 #include <linux/mount.h>
 #include <linux/pseudo_fs.h>
 #include <linux/random.h>
-#include <linux/sched/signal.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/task.h>
 
 #include "arena.h"
+#include "inject.h"
 #include "task.h"
 
 #define ARENA_FS_MAGIC 0x76756e77
@@ -30,17 +36,11 @@
 #define ARENA_ZONE_START 0x550000000000UL
 #define ARENA_ZONE_SIZE 0x005000000000UL
 
-/* The arena takes at most this fraction of what RLIMIT_AS has left. */
-#define HEADROOM_FACTOR 16
-/* It leaves this many mappings below the default vm.max_map_count alone. */
-#define SPARE_MAP_COUNT 1024
-
 static struct vfsmount *arena_mount;
-static struct inode *arena_inode;
 
 unsigned int vu_slots_in_parts(unsigned int nr_parts)
 {
-	return nr_parts > VU_PART_DATA ? 2U << 2 * (nr_parts - VU_PART_DATA - 1) : 0;
+	return nr_parts > VU_PART_DATA ? VU_FIRST_SLOTS << 2 * (nr_parts - VU_PART_DATA - 1) : 0;
 }
 
 struct part {
@@ -84,6 +84,9 @@ static void stop_walks(struct vu_arena *a, enum vunwind_verdict reason)
  * A walk that can have no page is abandoned.  But a program that reads all its
  * mappings, as garbage collectors do, must not get a signal, so it is shown a
  * page of the same arena, with the same protection, a second time.
+ *
+ * The page is mapped here, because the kernel would first lock it, and any
+ * process on the machine can be preempted while it holds that of an image page.
  */
 static vm_fault_t arena_fault(struct vm_fault *vmf)
 {
@@ -91,6 +94,7 @@ static vm_fault_t arena_fault(struct vm_fault *vmf)
 	pgoff_t index = vmf->pgoff;
 	bool guard = is_guard_page(index);
 	struct page *page = NULL;
+	int err;
 
 	if (index < VU_TABLE_PAGE)
 		page = vu_image_page(index);
@@ -106,9 +110,9 @@ static vm_fault_t arena_fault(struct vm_fault *vmf)
 			stop_walks(a, VUNWIND_TRUNCATED_NO_MEMORY);
 		page = xa_load(&a->pages, index < VU_CACHE_PAGE ? VU_TABLE_PAGE : VU_CACHE_PAGE);
 	}
-	get_page(page);
-	vmf->page = page;
-	return 0;
+	/* EBUSY: another thread was quicker. */
+	err = vm_insert_page(vmf->vma, vmf->address, page);
+	return err && err != -EBUSY ? vmf_error(err) : VM_FAULT_NOPAGE;
 }
 
 /*
@@ -117,7 +121,10 @@ static vm_fault_t arena_fault(struct vm_fault *vmf)
  */
 static void arena_close(struct vm_area_struct *vma)
 {
-	stop_walks(vma->vm_private_data, VUNWIND_TRUNCATED_OPTED_OUT);
+	struct vu_arena *a = vma->vm_private_data;
+
+	WRITE_ONCE(a->mapped_pages, a->mapped_pages - vma_pages(vma));
+	stop_walks(a, VUNWIND_TRUNCATED_OPTED_OUT);
 }
 
 static int arena_may_split(struct vm_area_struct *vma, unsigned long addr)
@@ -149,47 +156,60 @@ bool vu_is_loan(const struct vm_area_struct *vma)
 	return vma->vm_ops == &arena_vm_ops && vma->vm_pgoff >= VU_LOANS_PAGE;
 }
 
-/*
- * This is called with mmap_lock held for writing, before anything is changed.
- * mremap() and remap_file_pages() come here too, and are refused.
- */
+/* This also fails if the hook did not fire, and then vm_munmap() would not be safe. */
+static bool is_our_call(const struct vu_arena *a)
+{
+	return READ_ONCE(a->change.task) == current && !a->change.lock_result;
+}
+
+/* mremap() and remap_file_pages() come here too, and are refused. */
 static unsigned long arena_get_unmapped_area(struct file *file, unsigned long addr,
 					     unsigned long len, unsigned long pgoff,
 					     unsigned long flags)
 {
-	struct vu_arena *a = file->private_data;
-	struct vm_area_struct *vma;
+	return is_our_call(file->private_data) ? addr : -EPERM;
+}
 
-	if (READ_ONCE(a->mapper) != current)
-		return -EPERM;
-	if (!a->unmapping)
-		return addr;
+static int leave_alone(pte_t *pte, unsigned long addr, void *unused)
+{
+	return 0;
+}
 
-	vma = vma_lookup(current->mm, addr);
-	if (!vma || vma->vm_file != file || vma->vm_start != addr || vma->vm_end != addr + len)
-		return -ENOENT;
-	vm_flags_mod(vma, 0, VM_SEALED);
-	return addr;
+/* If faults made these, the process's cgroup would pay for them. */
+static int make_page_tables(const struct vm_area_struct *vma)
+{
+	unsigned long addr;
+	int err = 0;
+
+	for (addr = vma->vm_start; !err && addr < vma->vm_end; addr = (addr & PMD_MASK) + PMD_SIZE)
+		err = apply_to_page_range(vma->vm_mm, addr, PAGE_SIZE, leave_alone, NULL);
+	return err;
 }
 
 static int arena_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct vu_arena *a = file->private_data;
 	unsigned long forbidden = VM_EXEC | VM_MAYEXEC;
+	int err;
 
-	if (READ_ONCE(a->mapper) != current || a->unmapping)
-		return -ECANCELED;
+	if (!is_our_call(a))
+		return -EPERM;
 
 	/* READ_IMPLIES_EXEC would have made the data executable. */
 	if (vma->vm_pgoff == VU_IMAGE_PAGE)
 		forbidden = 0;
 	if (!(vma->vm_flags & VM_WRITE))
 		forbidden |= VM_MAYWRITE;
+	err = make_page_tables(vma);
+	if (err)
+		return err;
 	/* VM_IO keeps ptrace and /proc/PID/mem out, and MADV_DOFORK from undoing VM_DONTCOPY. */
-	vm_flags_mod(vma, VM_IO | VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP, forbidden);
+	vm_flags_mod(vma, VM_IO | VM_MIXEDMAP | VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP,
+		     forbidden);
 	vma->vm_page_prot = vm_get_page_prot(vma->vm_flags);
 	vma->vm_ops = &arena_vm_ops;
 	vma->vm_private_data = a;
+	WRITE_ONCE(a->mapped_pages, a->mapped_pages + vma_pages(vma));
 	return 0;
 }
 
@@ -206,14 +226,19 @@ static const struct file_operations arena_fops = {
 	.release = arena_release,
 };
 
+/* With an inode of its own, so that mapping it takes no lock that another process does */
 static int create_file(struct vu_arena *a)
 {
+	struct inode *inode = alloc_anon_inode(arena_mount->mnt_sb);
 	struct file *file;
 
-	ihold(arena_inode);
-	file = alloc_file_pseudo(arena_inode, arena_mount, ARENA_NAME, O_RDWR, &arena_fops);
+	if (IS_ERR(inode))
+		return PTR_ERR(inode);
+	/* Later kernels warn if such an inode can be executed. */
+	inode->i_flags &= ~S_ANON_INODE;
+	file = alloc_file_pseudo(inode, arena_mount, ARENA_NAME, O_RDWR, &arena_fops);
 	if (IS_ERR(file)) {
-		iput(arena_inode);
+		iput(inode);
 		return PTR_ERR(file);
 	}
 	/* fput() drops this. */
@@ -224,31 +249,100 @@ static int create_file(struct vu_arena *a)
 	return 0;
 }
 
-/* Would @pages more bring the program close to a limit that it might then hit? */
-static bool is_short_of_room(const struct mm_struct *mm, unsigned long pages)
+/* The program could have replaced the mapping, and must not lose what it put there. */
+static int claim_doomed(struct vu_arena *a)
 {
-	unsigned long total = READ_ONCE(mm->total_vm), lockable = rlimit(RLIMIT_MEMLOCK);
-	int spare_maps = DEFAULT_MAX_MAP_COUNT - READ_ONCE(mm->map_count);
+	struct vm_area_struct *vma = vma_lookup(a->mm, a->change.doomed);
 
-	if (total + pages * HEADROOM_FACTOR > rlimit(RLIMIT_AS) >> PAGE_SHIFT)
-		return true;
-	if (spare_maps >= 0 && spare_maps < SPARE_MAP_COUNT)
-		return true;
-	/* mlockall() compares the whole address space, so mind those that may call it. */
-	if (lockable == MLOCK_LIMIT && !READ_ONCE(mm->locked_vm))
-		return false;
-	return total <= lockable >> PAGE_SHIFT && total + pages > lockable >> PAGE_SHIFT;
+	if (!vma || vma->vm_file != a->file || vma->vm_start != a->change.doomed ||
+	    vma->vm_end - vma->vm_start != a->change.size)
+		return -ENOENT;
+	__vm_flags_mod(vma, 0, VM_SEALED);
+	return 0;
 }
 
-static long call_mmap_as_owner(struct vu_arena *a, struct part part, unsigned long flags)
+/* In place of down_write_killable(), for the task of a struct vu_change */
+int vu_lock_for_change(struct rw_semaphore *mmap_lock)
+{
+	struct vu_arena *a = vu_arena_being_changed();
+	int err = -EBUSY;
+
+	if (a->change.may_wait ? !down_write_killable(mmap_lock) : vu_mmap_write_trylock(a)) {
+		err = a->change.doomed ? claim_doomed(a) : 0;
+		if (err)
+			up_write(mmap_lock);
+	}
+	a->change.lock_result = err;
+	return err ? -EINTR : 0;
+}
+
+static void begin_change(struct vu_arena *a, unsigned long doomed, unsigned long size,
+			 bool may_wait)
+{
+	lockdep_assert_held(&a->mutex);
+	a->change.doomed = doomed;
+	a->change.size = size;
+	a->change.may_wait = may_wait;
+	a->change.lock_result = -ENOLCK;
+	WRITE_ONCE(a->change.task, current);
+}
+
+static int end_change(struct vu_arena *a, int err)
+{
+	WRITE_ONCE(a->change.task, NULL);
+	return err == -EINTR ? a->change.lock_result : err;
+}
+
+static int mmap_part(struct vu_arena *a, struct part part)
 {
 	unsigned long addr;
 
-	WRITE_ONCE(a->mapper, current);
+	begin_change(a, 0, 0, false);
 	addr = vm_mmap(a->file, vu_arena_address(a, part.first), part.pages * PAGE_SIZE, part.prot,
-		       MAP_SHARED | flags, part.first * PAGE_SIZE);
-	WRITE_ONCE(a->mapper, NULL);
-	return IS_ERR_VALUE(addr) ? (long)addr : 0;
+		       MAP_SHARED | MAP_FIXED_NOREPLACE, part.first * PAGE_SIZE);
+	return end_change(a, IS_ERR_VALUE(addr) ? addr : 0);
+}
+
+static struct mem_cgroup *root_memcg(void)
+{
+#ifdef CONFIG_MEMCG
+	return mem_cgroup_from_task(&init_task);
+#else
+	return NULL;
+#endif
+}
+
+/* About how many page tables a part adds; the first has two levels of its own. */
+static unsigned long page_tables_of(struct part part)
+{
+	return part.first == VU_IMAGE_PAGE ? 2 : part.pages / PTRS_PER_PTE;
+}
+
+/*
+ * What the kernel allocates for this is charged to the arena's user, and not to a
+ * cgroup that may be full.  If it has to reclaim, it waits for no filesystem.
+ */
+static int map_part(struct vu_arena *a, struct part part)
+{
+	size_t cost = page_tables_of(part) * PAGE_SIZE;
+	struct mem_cgroup *memcg;
+	unsigned int flags;
+	int err;
+
+	if (vu_inject_no_arena())
+		return -EPERM;
+	if (!vu_arena_charge(a, cost))
+		return -ENOMEM;
+	rcu_read_lock();
+	memcg = set_active_memcg(root_memcg());
+	rcu_read_unlock();
+	flags = memalloc_noio_save();
+	err = (a->file ? 0 : create_file(a)) ?: mmap_part(a, part);
+	memalloc_noio_restore(flags);
+	set_active_memcg(memcg);
+	if (err)
+		vu_arena_uncharge(a, cost);
+	return err;
 }
 
 /* A process that has turned randomisation off gets a fixed address, unless that has failed. */
@@ -262,19 +356,16 @@ static unsigned long choose_base(const struct vu_arena *a)
 /* Map one more part into current's address space, with @a->mutex held. */
 int vu_map_next_part(struct vu_arena *a)
 {
-	struct part part = part_of(a->nr_parts), data = part_of(VU_PART_DATA);
+	struct part part = part_of(a->nr_parts);
 	int err;
 
-	if (is_short_of_room(a->mm, a->nr_parts ? part.pages : data.first + data.pages))
+	if (vu_is_short_of_room(a->nr_parts ? part.pages : VU_LEAST_PAGES))
 		return -ENOSPC;
-	err = a->file ? 0 : create_file(a);
-	if (err)
-		return err;
 	/* A retired arena may still be at the fixed address. */
 	for (int tries = a->nr_parts ? 1 : 2; tries; tries--) {
 		if (!a->nr_parts)
 			a->base = choose_base(a);
-		err = call_mmap_as_owner(a, part, MAP_FIXED_NOREPLACE);
+		err = map_part(a, part);
 		if (err != -EEXIST)
 			break;
 	}
@@ -291,52 +382,42 @@ static struct part part_of_loan(const struct vu_loan *loan)
 /* Like vu_map_next_part(). */
 int vu_map_loan(struct vu_arena *a, const struct vu_loan *loan)
 {
-	if (is_short_of_room(a->mm, loan->nr_pages))
+	if (vu_is_short_of_room(loan->nr_pages))
 		return -ENOSPC;
-	return call_mmap_as_owner(a, part_of_loan(loan), MAP_FIXED_NOREPLACE);
+	return map_part(a, part_of_loan(loan));
 }
 
-static bool is_still_mapped(struct vu_arena *a, unsigned long addr)
+static int unmap_part(struct vu_arena *a, struct part part, bool may_wait)
 {
-	struct vm_area_struct *vma;
-	bool mapped;
+	unsigned long addr = vu_arena_address(a, part.first), size = part.pages * PAGE_SIZE;
+	int err;
 
-	mmap_read_lock(a->mm);
-	vma = vma_lookup(a->mm, addr);
-	mapped = vma && vma->vm_file == a->file;
-	mmap_read_unlock(a->mm);
-	return mapped;
-}
-
-static void unmap_part(struct vu_arena *a, struct part part)
-{
-	unsigned long addr = vu_arena_address(a, part.first);
-
-	part.prot = PROT_NONE;
-	call_mmap_as_owner(a, part, MAP_FIXED);
-	/* At vm.max_map_count the kernel refuses any mmap(), so take the risk. */
-	if (is_still_mapped(a, addr))
-		vm_munmap(addr, part.pages * PAGE_SIZE);
+	begin_change(a, addr, size, may_wait);
+	err = end_change(a, vm_munmap(addr, size));
+	return err == -ENOENT ? 0 : err;
 }
 
 /**
  * vu_unmap_all() - take a retired arena out of its address space
  * @a: the arena, whose mutex is held and whose mm the caller is using
+ * @may_wait: queue for mmap_lock if it is busy
  *
- * vm_munmap() takes mmap_lock itself, so the program could replace a part
- * between our check and the call, and lose what it put there.  Instead a part
- * is mapped over with MAP_FIXED: arena_get_unmapped_area() checks under the
- * lock, the kernel removes the old mapping, and arena_mmap() refuses the new.
+ * Return: 0, or a negative errno if some of it is left for another call.
  */
-void vu_unmap_all(struct vu_arena *a)
+int vu_unmap_all(struct vu_arena *a, bool may_wait)
 {
-	const struct vu_loan *loan;
+	struct vu_loan *loan;
+	int err = 0;
 
-	a->unmapping = true;
-	for (loan = a->loans; loan; loan = loan->next)
-		unmap_part(a, part_of_loan(loan));
-	while (a->nr_parts)
-		unmap_part(a, part_of(--a->nr_parts));
+	for (loan = a->loans; loan && !err; loan = loan->next) {
+		err = loan->mapped ? unmap_part(a, part_of_loan(loan), may_wait) : 0;
+		loan->mapped = err;
+	}
+	while (a->nr_parts && !err) {
+		err = unmap_part(a, part_of(a->nr_parts - 1), may_wait);
+		a->nr_parts -= !err;
+	}
+	return err;
 }
 
 static char *arena_dname(struct dentry *dentry, char *buffer, int size)
@@ -370,19 +451,10 @@ static struct file_system_type arena_fs = {
 int vu_mapping_init(void)
 {
 	arena_mount = kern_mount(&arena_fs);
-	if (IS_ERR(arena_mount))
-		return PTR_ERR(arena_mount);
-	arena_inode = alloc_anon_inode(arena_mount->mnt_sb);
-	if (!IS_ERR(arena_inode)) {
-		arena_inode->i_flags &= ~S_ANON_INODE;
-		return 0;
-	}
-	kern_unmount(arena_mount);
-	return PTR_ERR(arena_inode);
+	return PTR_ERR_OR_ZERO(arena_mount);
 }
 
 void vu_mapping_exit(void)
 {
-	iput(arena_inode);
 	kern_unmount(arena_mount);
 }

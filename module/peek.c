@@ -53,7 +53,7 @@ static int peek_task(struct task_struct *task, struct vunwind_regs *req)
 
 	if (err)
 		return err;
-	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))
+	if (vu_is_worker(task))
 		return -ENOEXEC;
 	mm = get_task_mm(task);
 	if (!mm)

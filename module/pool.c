@@ -109,8 +109,13 @@ void vu_pool_return(struct vu_pool *pool, void *object, struct vu_user *user)
 	vu_uncharge(user, pool->size);
 }
 
+/* With PREEMPT_RT the allocator's locks sleep, and a hook may run with preemption off. */
 void vu_pool_free(struct vu_pool *pool, void *object, struct vu_user *user)
 {
+	if (IS_ENABLED(CONFIG_PREEMPT_RT) && !preemptible()) {
+		vu_pool_return(pool, object, user);
+		return;
+	}
 	kmem_cache_free(pool->cache, object);
 	vu_uncharge(user, pool->size);
 }

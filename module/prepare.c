@@ -11,6 +11,7 @@
 #include <linux/sched/clock.h>
 #include <linux/sched/task_stack.h>
 #include <asm/fsgsbase.h>
+#include <asm/unistd.h>
 
 #include "arena.h"
 #include "inject.h"
@@ -20,6 +21,9 @@
 #define SHARE_WINDOW_NS NSEC_PER_SEC
 /* What a stretch of work counts as, at most, if the thread left its CPU in it */
 #define MAX_SWITCHED_NS (100 * NSEC_PER_USEC)
+
+/* The self-test's walk is a cold one, and must not fail because max_walk_ms is low. */
+#define SELFTEST_MS 2000
 
 /* For the holder of the claim, in any context. */
 void vu_set_origin(struct vu_task *t, const struct pt_regs *regs, bool exact)
@@ -145,8 +149,17 @@ static int start_walk(struct vu_task *t, u32 depth)
 	return VU_UNDECIDED;
 }
 
+/*
+ * KVM runs task work before each entry into a guest, and may never return to
+ * user mode.  Only there has a thread a preempt notifier that is not ours.
+ */
+static bool is_running_a_guest(const struct pt_regs *regs)
+{
+	return regs->orig_ax == __NR_ioctl && !hlist_empty(&current->preempt_notifiers);
+}
+
 /* Return the round's verdict, or VU_UNDECIDED if the thread is to run the image. */
-static int decide(struct vu_task *t, u32 depth)
+int vu_decide(struct vu_task *t, u32 depth)
 {
 	const struct pt_regs *regs = task_pt_regs(current);
 	int reason;
@@ -159,6 +172,8 @@ static int decide(struct vu_task *t, u32 depth)
 		return VUNWIND_TRUNCATED_EXIT;
 	if (!depth)
 		return VUNWIND_TRUNCATED_PERMISSION;
+	if (is_running_a_guest(regs))
+		return VUNWIND_TRUNCATED_VCPU;
 	reason = vu_unsafe_to_redirect(regs);
 	if (reason)
 		return reason;
@@ -170,25 +185,9 @@ static int decide(struct vu_task *t, u32 depth)
 		vu_give_slot_back(t);
 	if (t->slot < 0)
 		return start_walk(t, depth);
-	if (t->spent > READ_ONCE(vu_max_walk_ms) * NSEC_PER_MSEC)
+	if (t->spent > (t->selftest ? SELFTEST_MS : READ_ONCE(vu_max_walk_ms)) * NSEC_PER_MSEC)
 		return VUNWIND_TRUNCATED_TIMEOUT;
 	return READ_ONCE(t->arena->refusal) ?: VU_UNDECIDED;
-}
-
-/* The self-test needs no arena: it only has to fault. */
-static bool selftest_is_next(struct vu_task *t)
-{
-	const struct pt_regs *regs = task_pt_regs(current);
-
-	if (t->verdict == VU_UNDECIDED && !(current->flags & PF_EXITING) &&
-	    !(t->suspended && task_sigpending(current)) && !vu_unsafe_to_redirect(regs)) {
-		vu_set_origin(t, regs, false);
-		return true;
-	}
-	vu_selftest_report(t->verdict);
-	t->selftest = false;
-	vu_walk_drop(t);
-	return false;
 }
 
 /* Add the time since @t->since to the walk's, and start a new stretch. */
@@ -239,7 +238,7 @@ void vu_advance(struct vu_task *t)
 	if (t->trapped && t->verdict == VU_UNDECIDED)
 		vu_serve_call(t);
 
-	while (!t->selftest || !selftest_is_next(t)) {
+	while (!t->selftest || !vu_selftest_advance(t)) {
 		int depth, verdict;
 
 		/* The samples from before the exec were flushed by it. */
@@ -249,7 +248,7 @@ void vu_advance(struct vu_task *t)
 		/* A finished walk needs no review: each sample is checked as it is written. */
 		depth = t->slot >= 0 && t->verdict != VU_UNDECIDED ? 0 : review_samples(t);
 		if (depth >= 0) {
-			verdict = decide(t, depth);
+			verdict = vu_decide(t, depth);
 			if (verdict == VU_UNDECIDED)
 				break;
 			finish_round(t, verdict);

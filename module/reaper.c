@@ -17,11 +17,13 @@
 
 static void reap(struct work_struct *work);
 
-/* Protects active, and makes adoption and switching off exclude each other. */
+/* Protects the next two, and makes adoption and switching off exclude each other. */
 DEFINE_MUTEX(vu_mutex);
-static bool active;
+static bool is_on;
+/* Something needs the machinery, so the module holds a reference to itself. */
+static bool in_use;
 
-/* Teardowns can block for as long as their processes like, so they have their own queue. */
+/* For work that may have to wait, such as being the last user of an address space */
 struct workqueue_struct *vu_teardown_queue;
 static struct workqueue_struct *reaper_queue;
 static DECLARE_DELAYED_WORK(reaper, reap);
@@ -35,6 +37,23 @@ static void switch_off(void)
 	vu_hold_destroy();
 	vu_pool_destroy(&vu_sample_pool);
 	vu_pool_destroy(&vu_task_pool);
+	is_on = false;
+}
+
+static int switch_on(void)
+{
+	int err;
+
+	preempt_notifier_inc();
+	is_on = true;
+	err = vu_trap_register() ?: vu_pool_create(&vu_task_pool);
+	err = err ?: vu_pool_create(&vu_sample_pool);
+	err = err ?: vu_hold_create();
+	err = err ?: vu_emit_create();
+	err = err ?: vu_hooks_register(false);
+	if (err)
+		switch_off();
+	return err;
 }
 
 /**
@@ -49,39 +68,74 @@ int vu_activate(void)
 	int err;
 
 	lockdep_assert_held(&vu_mutex);
-	if (active)
-		return 0;
-
-	preempt_notifier_inc();
-	err = vu_trap_register() ?: vu_pool_create(&vu_task_pool);
-	err = err ?: vu_pool_create(&vu_sample_pool);
-	err = err ?: vu_hold_create();
-	err = err ?: vu_emit_create();
-	err = err ?: vu_hooks_register();
-	if (err) {
-		switch_off();
+	err = is_on ? 0 : switch_on();
+	if (err || in_use)
 		return err;
-	}
-	active = true;
+	in_use = true;
 	__module_get(THIS_MODULE);
 	queue_delayed_work(reaper_queue, &reaper, PERIOD);
 	return 0;
 }
 
-/* Return true if the machinery is off. */
-static bool deactivate_if_unused(void)
+/* Let the module be unloaded, unless it is needed.  Return true if it is. */
+static bool check_use(void)
+{
+	bool used;
+
+	mutex_lock(&vu_mutex);
+	used = vu_events_exist() || vu_tasks_exist() || vu_arenas_exist() || vu_watches_exist();
+	/* Unloading waits for this work, so it need not be refused meanwhile. */
+	if (in_use && !used)
+		module_put(THIS_MODULE);
+	in_use &= used;
+	mutex_unlock(&vu_mutex);
+	return used;
+}
+
+static void do_nothing(struct work_struct *work)
+{
+}
+
+static DEFINE_PER_CPU(struct work_struct, roll_call);
+
+static bool all_have_answered(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		if (work_pending(per_cpu_ptr(&roll_call, cpu)))
+			return false;
+	return true;
+}
+
+/*
+ * Switching off waits for a worker on every CPU, several times, and holds locks
+ * that new recordings, tracers and CPU hotplug need.  So it is put off for as
+ * long as a real-time task keeps any CPU to itself.
+ */
+static bool every_cpu_answers(void)
+{
+	int cpu;
+
+	if (!all_have_answered())
+		return false;
+	for_each_online_cpu(cpu)
+		schedule_work_on(cpu, per_cpu_ptr(&roll_call, cpu));
+	schedule_timeout_idle(SHORT_PERIOD);
+	return all_have_answered();
+}
+
+/* Return false if that has to be tried again. */
+static bool try_to_switch_off(void)
 {
 	bool off;
 
+	if (READ_ONCE(is_on) && !every_cpu_answers())
+		return false;
 	mutex_lock(&vu_mutex);
-	if (active && !vu_events_exist() && !vu_tasks_exist() && !vu_arenas_exist() &&
-	    !vu_watches_exist()) {
-		active = false;
-		/* Unloading waits for this work, so it need not be refused meanwhile. */
-		module_put(THIS_MODULE);
+	if (is_on && !in_use)
 		switch_off();
-	}
-	off = !active;
+	off = !is_on;
 	mutex_unlock(&vu_mutex);
 	return off;
 }
@@ -125,7 +179,7 @@ static void reap(struct work_struct *work)
 	vu_interrupt_long_walks();
 	vu_tasks_for_each(visit_task, &pass);
 	vu_events_collect(&events);
-	vu_arenas_retire(!vu_events_exist());
+	vu_arenas_retire(vu_events_exist());
 
 	if (!list_empty(&events) || !list_empty(&pass.tasks))
 		synchronize_rcu();
@@ -133,13 +187,17 @@ static void reap(struct work_struct *work)
 		vu_task_free(t);
 	vu_events_free(&events);
 
-	if (!deactivate_if_unused())
+	if (check_use() || !try_to_switch_off())
 		queue_delayed_work(reaper_queue, &reaper,
 				   pass.closing && has_leftovers() ? SHORT_PERIOD : PERIOD);
 }
 
 int vu_reaper_init(void)
 {
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		INIT_WORK(per_cpu_ptr(&roll_call, cpu), do_nothing);
 	reaper_queue = alloc_ordered_workqueue(KBUILD_MODNAME, 0);
 	if (!reaper_queue)
 		return -ENOMEM;
@@ -152,10 +210,21 @@ int vu_reaper_init(void)
 
 void vu_reaper_exit(void)
 {
-	/* Threads may still be on their way out of our task work, hooks and destructor. */
+	int cpu;
+
+	/* Threads may still be on their way out of our task work and destructor, to kick the reaper. */
 	synchronize_rcu_tasks();
 	cancel_delayed_work_sync(&reaper);
 	destroy_workqueue(reaper_queue);
+	if (is_on) {
+		switch_off();
+		/* Likewise out of the functions that hooks have sent them to */
+		synchronize_rcu_tasks();
+	}
+	for_each_possible_cpu(cpu)
+		flush_work(per_cpu_ptr(&roll_call, cpu));
+	/* The last arenas are freed after a grace period. */
+	flush_workqueue(vu_teardown_queue);
+	rcu_barrier();
 	destroy_workqueue(vu_teardown_queue);
-	vu_arenas_exit();
 }

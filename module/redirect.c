@@ -156,7 +156,7 @@ static void enter_image(struct vu_task *t, struct pt_regs *regs)
 		vu_load_regs(regs, &t->image);
 		return;
 	}
-	if (t->selftest) {
+	if (t->selftest == VU_TEST_FAULT) {
 		/* Nothing is ever mapped in the last page of user space. */
 		regs->ip = TASK_SIZE_MAX;
 	} else {
@@ -173,7 +173,8 @@ static void enter_image(struct vu_task *t, struct pt_regs *regs)
 static bool still_safe(struct vu_task *t, const struct pt_regs *regs)
 {
 	return !vu_task_has_execed(t) && !vu_unsafe_to_redirect(regs) &&
-	       (t->selftest || (!vu_has_shadow_stack() && vu_arena_is_whole(t->arena)));
+	       (t->selftest == VU_TEST_FAULT ||
+		(!vu_has_shadow_stack() && vu_arena_is_whole(t->arena)));
 }
 
 /* Interrupts are off, and stay off until the thread is in user mode. */
@@ -200,7 +201,7 @@ static void redirect(struct user_return_notifier *urn)
 	t->program = *regs;
 	/* The system call is over; whatever %rax looks like, it is not to be restarted. */
 	t->program.orig_ax = -1;
-	/* An armed thread can do much else first, such as run a virtual CPU. */
+	/* An armed thread can do much else first, such as poll for io_uring. */
 	vu_start_stretch(t);
 	barrier();
 	WRITE_ONCE(t->phase, VU_IMAGE);
@@ -230,8 +231,18 @@ static bool is_watching(int cpu, void *unused)
 	return READ_ONCE(per_cpu(watched, cpu));
 }
 
-/* Enforce the time bound on walks that nothing else interrupts. */
+/* Task work also runs in calls that then spin for ever, and only queued work can be cancelled. */
+static void review_walk(void *unused)
+{
+	struct vu_task *t = __this_cpu_read(watched);
+
+	interrupt_walk(NULL);
+	if (t)
+		vu_disarm(t);
+}
+
+/* Enforce the time bound on walks that nothing else interrupts, and disarm stragglers. */
 void vu_interrupt_long_walks(void)
 {
-	on_each_cpu_cond(is_watching, interrupt_walk, NULL, true);
+	on_each_cpu_cond(is_watching, review_walk, NULL, true);
 }

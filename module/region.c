@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Describe mappings to the image, and decide which of them it may read. */
-#include <linux/file.h>
 #include <linux/fs.h>
-#include <linux/highmem.h>
 #include <linux/magic.h>
-#include <linux/pagemap.h>
-#include <linux/shmem_fs.h>
 
 #include "arena.h"
 
@@ -160,65 +156,14 @@ int vu_describe_mappings(struct mm_struct *mm, unsigned long addr, struct vu_reg
 	return nr;
 }
 
-/* The process has the start of this file mapped, so mremap() could show it the rest too. */
-static struct file *get_object_file(struct mm_struct *mm, unsigned long addr)
-{
-	struct vm_area_struct *vma;
-	struct file *file = NULL;
-
-	if (mmap_read_lock_killable(mm))
-		return NULL;
-	vma = vma_lookup(mm, addr);
-	if (vma && vma->vm_file && is_safe_to_read(vma) && find_header(vma))
-		file = get_file(vma->vm_file);
-	mmap_read_unlock(mm);
-	return file;
-}
-
-/* Unlike kernel_read(), this sends no fsnotify event and changes no access time. */
-static long read_within_page(struct file *file, u64 offset, void *buffer, size_t size)
-{
-	struct address_space *mapping = file->f_mapping;
-	struct page *page;
-
-	if (file_inode(file)->i_sb->s_magic == TMPFS_MAGIC) {
-		page = shmem_read_mapping_page(mapping, offset >> PAGE_SHIFT);
-	} else if (mapping->a_ops->read_folio) {
-		filemap_invalidate_lock_shared(mapping);
-		page = read_mapping_page(mapping, offset >> PAGE_SHIFT, file);
-		filemap_invalidate_unlock_shared(mapping);
-	} else {
-		return -EOPNOTSUPP;
-	}
-	if (IS_ERR(page))
-		return PTR_ERR(page);
-	size = min_t(size_t, size, PAGE_SIZE - offset_in_page(offset));
-	memcpy_from_page(buffer, page, offset_in_page(offset), size);
-	put_page(page);
-	return size;
-}
-
-/**
- * vu_read_mapped_file() - VU_CALL_READ_FILE
- * @addr: where current has the file mapped
- * @offset: any value at all
- * @buffer: receives up to VU_IO_SIZE bytes
- *
- * Context: task work.
- * Return: how many bytes there are, or a negative errno.
+/*
+ * The file of the object at @addr if a walk may read all of it, or NULL; mmap_lock is held.
+ * The process has the start of that file mapped, so mremap() could show it the rest too.
  */
-long vu_read_mapped_file(unsigned long addr, u64 offset, void *buffer)
+struct file *vu_object_file(struct mm_struct *mm, unsigned long addr)
 {
-	struct file *file = get_object_file(current->mm, addr);
-	long done = 0, size, got = 0;
-	u64 end;
+	struct vm_area_struct *vma = vma_lookup(mm, addr);
 
-	if (!file)
-		return -ENOENT;
-	end = i_size_read(file_inode(file));
-	size = offset < end ? min_t(u64, end - offset, VU_IO_SIZE) : 0;
-	for (; done < size && got >= 0; done += got)
-		got = read_within_page(file, offset + done, buffer + done, size - done);
-	fput(file);
-	return got < 0 ? got : done;
+	return vma && vma->vm_file && is_safe_to_read(vma) && find_header(vma) ? vma->vm_file :
+										 NULL;
 }

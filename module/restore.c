@@ -14,39 +14,6 @@
 #include "inject.h"
 #include "task.h"
 
-/* Current, if it is in the image.  It then holds the claim, so it stays valid. */
-static struct vu_task *redirected_task(void)
-{
-	struct vu_task *t;
-
-	rcu_read_lock();
-	t = vu_task_current();
-	if (t && t->phase != VU_IMAGE)
-		t = NULL;
-	rcu_read_unlock();
-	return t;
-}
-
-/**
- * vu_contain_fault() - end current's walk, if it has one, because it faulted
- * @verdict: the reason to give, unless there is one already
- *
- * Where the fault is does not matter: the program may have unmapped the image.
- *
- * Return: true if the fault is not the program's and must raise no signal.
- */
-bool vu_contain_fault(enum vunwind_verdict verdict)
-{
-	struct vu_task *t = redirected_task();
-
-	if (!t)
-		return false;
-	if (t->verdict == VU_UNDECIDED)
-		t->verdict = verdict;
-	set_thread_flag(TIF_NOTIFY_RESUME);
-	return true;
-}
-
 static int on_die(struct notifier_block *block, unsigned long what, void *data)
 {
 	struct pt_regs *regs = ((struct die_args *)data)->regs;
@@ -54,7 +21,7 @@ static int on_die(struct notifier_block *block, unsigned long what, void *data)
 
 	if (what != DIE_INT3 || !regs || !user_mode(regs))
 		return NOTIFY_DONE;
-	t = redirected_task();
+	t = vu_redirected_task();
 	if (!t)
 		return NOTIFY_DONE;
 
@@ -95,7 +62,7 @@ void vu_serve_call(struct vu_task *t)
 		regs->ax = vu_table_find(t->arena, regs->si);
 		break;
 	case VU_CALL_READ_FILE:
-		regs->ax = vu_read_mapped_file(regs->si, regs->dx, t->request->io);
+		regs->ax = vu_read_mapped_file(t->arena, regs->si, regs->dx, t->request->io);
 		break;
 	case VU_CALL_TABLE:
 		regs->ax = vu_loan_get(t->arena, t->request->io, regs->dx);
@@ -106,6 +73,8 @@ void vu_serve_call(struct vu_task *t)
 	default:
 		regs->ax = -EINVAL;
 	}
+	/* The image would take this for the absence of what it asked for, and remember that. */
+	t->verdict = vu_reason_to_stop(regs->ax) ?: VU_UNDECIDED;
 }
 
 /* The image may claim any verdict that a walk can reach, and no other. */

@@ -16,6 +16,7 @@
  * struct vu_supplied - a table
  * @ref: held by the hash table and by loans
  * @hash: in the hash table, newest first
+ * @rcu: frees this structure, though not what it points to
  * @rights: the credentials of its supplier
  * @for_all: that was root, with the right to ptrace anyone
  * @user: who pays for it
@@ -28,6 +29,7 @@
 struct vu_supplied {
 	struct kref ref;
 	struct hlist_node hash;
+	struct rcu_head rcu;
 	struct vu_rights rights;
 	bool for_all;
 	struct vu_user *user;
@@ -41,7 +43,7 @@ struct vu_supplied {
 static_assert(sizeof_field(struct vunwind_supply, build_id) == VU_MAX_BUILD_ID);
 
 static DEFINE_HASHTABLE(tables, 10);
-/* Nests in vu_arena::mutex. */
+/* For changes.  Sampled threads must not wait for a supplier, so they use RCU. */
 static DEFINE_MUTEX(tables_mutex);
 
 static size_t cost_of(unsigned long nr_pages)
@@ -49,7 +51,6 @@ static size_t cost_of(unsigned long nr_pages)
 	return sizeof(struct vu_supplied) + nr_pages * (sizeof(struct page *) + PAGE_SIZE);
 }
 
-/* Like an arena, from an SRCU callback. */
 static void table_free(struct kref *ref)
 {
 	struct vu_supplied *table = container_of(ref, struct vu_supplied, ref);
@@ -59,7 +60,7 @@ static void table_free(struct kref *ref)
 		put_page(table->pages[i]);
 	vu_uncharge(table->user, cost_of(table->nr_pages));
 	vu_rights_put(&table->rights);
-	kvfree(table);
+	kvfree_rcu(table, rcu);
 }
 
 static void table_put(struct vu_supplied *table)
@@ -69,7 +70,7 @@ static void table_put(struct vu_supplied *table)
 
 static void table_remove(struct vu_supplied *table)
 {
-	hash_del(&table->hash);
+	hash_del_rcu(&table->hash);
 	table_put(table);
 }
 
@@ -149,7 +150,7 @@ int vu_supply(struct vu_consumer *consumer, const struct vunwind_supply *req)
 		return -EFBIG;
 	if (req->flags & VUNWIND_SUPPLY_KEEP)
 		consumer = NULL;
-	user = vu_user_of(current_cred());
+	user = vu_user_of(current_cred(), GFP_KERNEL);
 	if (!user)
 		return -ENOMEM;
 	if (req->table_size) {
@@ -165,12 +166,14 @@ int vu_supply(struct vu_consumer *consumer, const struct vunwind_supply *req)
 		if (is_for(old, req->build_id, req->build_id_size) && old->consumer == consumer &&
 		    uid_eq(old->rights.cred->uid, current_uid()) && old->for_all == is_root())
 			break;
+	if (table)
+		hash_add_rcu(tables, &table->hash, key);
 	if (old)
 		table_remove(old);
-	if (table)
-		hash_add(tables, &table->hash, key);
 	mutex_unlock(&tables_mutex);
 
+	/* Either a walk finds the table, or this finds that it has asked; see vu_loan_get(). */
+	smp_mb();
 	vu_arenas_forget_rules(is_root() ? NULL : user);
 	return 0;
 }
@@ -199,20 +202,23 @@ static struct vu_supplied *table_get(const u8 *build_id, unsigned int size)
 {
 	struct vu_supplied *table, *best = NULL;
 
-	mutex_lock(&tables_mutex);
-	hash_for_each_possible(tables, table, hash, jhash(build_id, size, 0)) {
-		if (!is_for(table, build_id, size))
+	rcu_read_lock();
+	hash_for_each_possible_rcu(tables, table, hash, jhash(build_id, size, 0)) {
+		/* Its rights last only as long as a reference. */
+		if (!is_for(table, build_id, size) || (best && !table->for_all) ||
+		    !kref_get_unless_zero(&table->ref))
 			continue;
-		if (table->for_all) {
-			best = table;
-			break;
+		if (!table->for_all && !vu_may_redirect(&table->rights)) {
+			table_put(table);
+			continue;
 		}
-		if (!best && vu_may_redirect(&table->rights))
-			best = table;
+		if (best)
+			table_put(best);
+		best = table;
+		if (best->for_all)
+			break;
 	}
-	if (best)
-		kref_get(&best->ref);
-	mutex_unlock(&tables_mutex);
+	rcu_read_unlock();
 	return best;
 }
 
@@ -224,11 +230,11 @@ static struct vu_loan *borrow(struct vu_arena *a, struct vu_supplied *table)
 	for (loan = a->loans; loan; loan = loan->next)
 		if (loan->table == table)
 			return loan;
-	if (a->nr_loans == VU_MAX_LOANS || !vu_charge(a->user, sizeof(*loan)))
+	if (a->nr_loans == VU_MAX_LOANS || !vu_arena_charge(a, sizeof(*loan)))
 		return NULL;
 	loan = kzalloc(sizeof(*loan), VU_GFP);
 	if (!loan) {
-		vu_uncharge(a->user, sizeof(*loan));
+		vu_arena_uncharge(a, sizeof(*loan));
 		return NULL;
 	}
 	kref_get(&table->ref);
@@ -244,11 +250,14 @@ static struct vu_loan *borrow(struct vu_arena *a, struct vu_supplied *table)
 
 static long lend(struct vu_arena *a, struct vu_supplied *table)
 {
-	struct vu_loan *loan = vu_arena_is_whole(a) ? borrow(a, table) : NULL;
+	struct vu_loan *loan;
 	int err;
 
-	if (!loan)
+	if (!vu_arena_is_whole(a))
 		return -ENOSPC;
+	loan = borrow(a, table);
+	if (!loan)
+		return a->nr_loans == VU_MAX_LOANS ? -ENOSPC : -ENOMEM;
 	err = loan->mapped ? 0 : vu_map_loan(a, loan);
 	loan->mapped = !err;
 	return err ?: vu_arena_address(a, loan->first);
@@ -267,18 +276,18 @@ long vu_loan_get(struct vu_arena *a, const u8 *shared_id, unsigned int size)
 {
 	struct vu_supplied *table;
 	u8 build_id[VU_MAX_BUILD_ID];
-	long ret = -EINTR;
+	long ret = -EBUSY;
 
 	if (size > sizeof(build_id))
 		return -EINVAL;
 	memcpy(build_id, shared_id, size);
-	/* tables_mutex orders this with vu_arenas_forget_rules(). */
-	WRITE_ONCE(a->wants_tables, true);
+	/* Pairs with the barrier in vu_supply(). */
+	smp_store_mb(a->wants_tables, true);
 	table = table_get(build_id, size);
 	if (!table)
 		return -ENOENT;
 
-	if (!mutex_lock_killable(&a->mutex)) {
+	if (vu_arena_trylock(a)) {
 		ret = lend(a, table);
 		mutex_unlock(&a->mutex);
 	}
@@ -305,6 +314,5 @@ void vu_loans_free(struct vu_arena *a)
 		a->loans = loan->next;
 		table_put(loan->table);
 		kfree(loan);
-		vu_uncharge(a->user, sizeof(*loan));
 	}
 }

@@ -3,8 +3,8 @@
  * The object table: the mappings that walks have asked about.
  *
  * It is filled on demand, so its size follows what the stacks pass through and
- * not what the process has mapped.  An MMU notifier takes entries out as their
- * mappings go.  The process can only read these pages, so the module relies on
+ * not what the process has mapped.  Two hooks take entries out as their mappings
+ * change or go.  The process can only read these pages, so the module relies on
  * them.
  */
 #include "arena.h"
@@ -102,19 +102,33 @@ static void insert(struct vu_arena *a, const struct vu_region *region)
 	bump_sequence(a);
 }
 
-/* With @a->mutex held, so that the table can only shrink meanwhile. */
-static bool make_room(struct vu_arena *a)
+/* Which page would the next few entries need, if it is not there yet?  Otherwise 0. */
+static u32 missing_page(struct vu_arena *a)
 {
-	u32 last = min_t(u32, READ_ONCE(header_of(a)->nr) + VU_MAX_NEIGHBOURS, VU_TABLE_REGIONS);
-	u32 index = last / PER_PAGE;
-	struct page *page;
+	u32 index = min_t(u32, header_of(a)->nr + VU_MAX_NEIGHBOURS, VU_TABLE_REGIONS) / PER_PAGE;
 
-	if (a->table[index])
-		return true;
-	page = vu_arena_page(a, VU_TABLE_PAGE + index);
-	if (page)
+	return a->table[index] ? 0 : index;
+}
+
+static int insert_all(struct vu_arena *a, const struct vu_region *regions, int nr)
+{
+	u32 index;
+
+	raw_spin_lock(&a->table_lock);
+	while ((index = missing_page(a))) {
+		struct page *page;
+
+		raw_spin_unlock(&a->table_lock);
+		page = vu_arena_page(a, VU_TABLE_PAGE + index);
+		if (!page)
+			return -ENOMEM;
+		raw_spin_lock(&a->table_lock);
 		a->table[index] = page_address(page);
-	return page;
+	}
+	for (int i = 0; i < nr; i++)
+		insert(a, &regions[i]);
+	raw_spin_unlock(&a->table_lock);
+	return 0;
 }
 
 /**
@@ -128,58 +142,43 @@ static bool make_room(struct vu_arena *a)
 int vu_table_find(struct vu_arena *a, unsigned long addr)
 {
 	struct vu_region regions[VU_MAX_NEIGHBOURS];
-	int err, i, nr;
+	int err, nr;
 
-	if (mutex_lock_killable(&a->mutex))
-		return -EINTR;
-	err = make_room(a) ? mmap_read_lock_killable(a->mm) : -ENOMEM;
-	if (!err) {
-		/* Whatever is found now is unmapped later, and the notifier is told then. */
-		nr = vu_describe_mappings(a->mm, addr, regions);
-		spin_lock(&a->table_lock);
-		for (i = 0; i < nr; i++)
-			insert(a, &regions[i]);
-		spin_unlock(&a->table_lock);
-		mmap_read_unlock(a->mm);
-		err = nr ? 0 : -ENOENT;
-	}
-	mutex_unlock(&a->mutex);
+	if (!vu_mmap_read_trylock(a))
+		return -EBUSY;
+	/* Whatever is found now is unmapped later, and vu_table_forget() is told then. */
+	nr = vu_describe_mappings(a->mm, addr, regions);
+	err = nr ? insert_all(a, regions, nr) : -ENOENT;
+	mmap_read_unlock(a->mm);
 	return err;
 }
 
-static int on_invalidate(struct mmu_notifier *notifier, const struct mmu_notifier_range *range)
+/* A heap or a stack that grows keeps its entry, which saves the next walk a trap. */
+static bool has_only_grown(struct vu_arena *a, const struct vm_area_struct *vma)
 {
-	struct vu_arena *a = container_of(notifier, struct vu_arena, notifier);
+	u32 at = first_after(a, vma->vm_start), flags = VU_REGION_READ;
 
+	if (!(vma->vm_flags & VM_READ))
+		return false;
+	if (vma->vm_flags & VM_EXEC)
+		flags |= VU_REGION_EXEC;
+	for (; at < header_of(a)->nr && entry(a, at)->start < vma->vm_end; at++)
+		if (entry(a, at)->flags != flags)
+			return false;
+	return !vma->vm_file;
+}
+
+/* See vu_arenas_notice(). */
+void vu_table_forget(struct vu_arena *a, const struct vm_area_struct *vma, bool gone)
+{
+	/* Pairs with the release in set_up(). */
+	if (!smp_load_acquire(&a->table[0]))
+		return;
+	raw_spin_lock(&a->table_lock);
+	a->saw_change |= !gone;
+	a->saw_unmap |= gone;
 	/* mprotect() can turn data into code, but leaves an object's rules as they are. */
-	if (range->event != MMU_NOTIFY_UNMAP && range->event != MMU_NOTIFY_PROTECTION_VMA)
-		return 0;
-	spin_lock(&a->table_lock);
-	remove_range(a, range->start, range->end, range->event != MMU_NOTIFY_UNMAP);
-	spin_unlock(&a->table_lock);
-	return 0;
-}
-
-static void on_free(struct mmu_notifier *notifier)
-{
-	vu_arena_put(container_of(notifier, struct vu_arena, notifier));
-}
-
-static const struct mmu_notifier_ops notifier_ops = {
-	.invalidate_range_start = on_invalidate,
-	.free_notifier = on_free,
-};
-
-/* With @a->mutex held.  Fails with -EINTR if a signal is pending. */
-int vu_table_subscribe(struct vu_arena *a)
-{
-	int err;
-
-	a->notifier.ops = &notifier_ops;
-	err = mmu_notifier_register(&a->notifier, a->mm);
-	if (err)
-		return err;
-	kref_get(&a->ref);
-	a->subscribed = true;
-	return 0;
+	if (gone || !has_only_grown(a, vma))
+		remove_range(a, vma->vm_start, vma->vm_end, !gone);
+	raw_spin_unlock(&a->table_lock);
 }

@@ -37,6 +37,12 @@ enum vu_phase {
 	VU_IMAGE, /* they are the image's, and the guard is queued */
 };
 
+enum vu_test {
+	VU_NO_TEST,
+	VU_TEST_FAULT,
+	VU_TEST_WALK,
+};
+
 /**
  * struct vu_task - a thread that was sampled lately
  * @next: in the hash table
@@ -58,7 +64,7 @@ enum vu_phase {
  * @phase: enum vu_phase
  * @working: the thread is in the prepare work or the guard
  * @watched: @notifier is registered
- * @selftest: the thread is to run the self-test
+ * @selftest: the part of the self-test that the thread is in
  * @prepare: the work of step 3
  * @guard: the work of step 6
  * @notifier: tells when the thread leaves its CPU
@@ -105,7 +111,7 @@ struct vu_task {
 	enum vu_phase phase;
 	bool working;
 	bool watched;
-	bool selftest;
+	enum vu_test selftest;
 	struct callback_head prepare;
 	struct callback_head guard;
 	struct preempt_notifier notifier;
@@ -152,13 +158,14 @@ void vu_task_free(struct vu_task *t);
 bool vu_tasks_exist(void);
 
 /* hold.c */
-void vu_hold_selftest(struct vu_user *user);
+bool vu_hold_selftest(struct vu_user *user);
 void vu_force_kernel_entry(void);
 int vu_hold_create(void);
 void vu_hold_destroy(void);
 
 /* prepare.c */
 void vu_prepare(struct callback_head *work);
+int vu_decide(struct vu_task *t, u32 depth);
 void vu_advance(struct vu_task *t);
 void vu_end_stretch(struct vu_task *t);
 void vu_set_origin(struct vu_task *t, const struct pt_regs *regs, bool exact);
@@ -177,9 +184,18 @@ void vu_redirect_init_task(struct vu_task *t);
 /* restore.c */
 void vu_guard(struct callback_head *work);
 void vu_serve_call(struct vu_task *t);
-bool vu_contain_fault(enum vunwind_verdict verdict);
 int vu_trap_register(void);
 void vu_trap_unregister(void);
+
+/* fault.c */
+bool vu_contain_fault(enum vunwind_verdict verdict);
+bool vu_is_walking(void);
+struct vm_area_struct *vu_find_vma_for_walk(struct mm_struct *mm, unsigned long addr,
+					    struct pt_regs *regs);
+bool vu_give_up_for_memory(void);
+
+/* selftest.c */
+bool vu_selftest_advance(struct vu_task *t);
 
 /* emit.c */
 void vu_emit_now(struct vu_sample *s, struct perf_event *event, struct perf_sample_data *data,
@@ -214,6 +230,19 @@ void vu_trace_chain(struct vu_task *t, const struct vu_sample *s, const u64 *fra
 static inline struct vu_task *vu_task_current(void)
 {
 	return vu_task_of(current);
+}
+
+/* Current, if it is in the image.  It then holds the claim, so it stays valid. */
+static inline struct vu_task *vu_redirected_task(void)
+{
+	struct vu_task *t;
+
+	rcu_read_lock();
+	t = vu_task_current();
+	if (t && t->phase != VU_IMAGE)
+		t = NULL;
+	rcu_read_unlock();
+	return t;
 }
 
 /* Work that was queued during a walk runs before the guard, and its faults are the program's. */

@@ -18,7 +18,9 @@
  * reaper.c frees what is no longer needed, and takes the arenas back.
  *
  * Locks, outermost first: vu_mutex; vu_arena::mutex; mmap_lock; then the
- * spinlocks, none of which nests in another of this module's.
+ * spinlocks, none of which nests in another of this module's.  A sampled thread
+ * never takes the first, and only tries the next two; see patience.c, and
+ * docs/waiting.rst for every call that it makes.
  */
 #ifndef VU_VUNWIND_H
 #define VU_VUNWIND_H
@@ -58,19 +60,22 @@ int vu_auto_init(void);
 void vu_auto_start(void);
 void vu_auto_exit(void);
 
+/* evict.c */
+int vu_evict(const struct vunwind_evict *req);
+
 /* peek.c */
 int vu_peek(struct vunwind_regs *req);
 
 /* hooks.c */
 int vu_hook_function(struct ftrace_ops *ops, const char *function);
-int vu_hooks_register(void);
+int vu_hooks_register(bool precise);
 void vu_hooks_unregister(void);
 int vu_hooks_init(void);
 void vu_hooks_exit(void);
 
 /* selftest.c */
 void vu_selftest_request(void);
-void vu_selftest_report(int verdict);
+bool vu_selftest_is_running(void);
 bool vu_selftest_passed(void);
 
 /* marker.c */
@@ -78,8 +83,10 @@ u64 vu_marker(enum vunwind_verdict verdict, bool fixed);
 
 /* quota.c */
 struct vu_user;
-struct vu_user *vu_user_of(const struct cred *cred);
+struct vu_user *vu_user_of(const struct cred *cred, gfp_t gfp);
 bool vu_charge(struct vu_user *user, size_t bytes);
+bool vu_charge_for_arena(struct vu_user *user, size_t bytes);
+void vu_uncharge_for_arena(struct vu_user *user, size_t bytes);
 bool vu_is_half_spent(const struct vu_user *user);
 void vu_uncharge(struct vu_user *user, size_t bytes);
 unsigned long vu_charged_bytes(void);

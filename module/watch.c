@@ -6,6 +6,7 @@
  */
 #include <linux/anon_inodes.h>
 #include <linux/hashtable.h>
+#include <linux/irq_work.h>
 #include <linux/module.h>
 #include <linux/poll.h>
 #include <linux/slab.h>
@@ -27,6 +28,7 @@
  * @seen: the sequence count that read() last returned
  * @page: what the consumer maps
  * @wait: where it polls
+ * @hang_up: wakes that, from a hook that may not take its lock
  */
 struct watch {
 	struct hlist_node hash;
@@ -38,6 +40,7 @@ struct watch {
 	u32 seen;
 	struct vunwind_page *page;
 	wait_queue_head_t wait;
+	struct irq_work hang_up;
 };
 
 /* Changed under vu_mutex, and read under RCU */
@@ -86,10 +89,15 @@ void vu_watch_publish(struct vu_task *t, int verdict)
 	rcu_read_unlock();
 }
 
+static void hang_up(struct irq_work *work)
+{
+	wake_up_interruptible_poll(&container_of(work, struct watch, hang_up)->wait, EPOLLHUP);
+}
+
 static void revoke(struct watch *w)
 {
 	WRITE_ONCE(w->page->flags, VUNWIND_PAGE_REVOKED);
-	wake_up_interruptible_poll(&w->wait, EPOLLHUP);
+	irq_work_queue(&w->hang_up);
 }
 
 /* Current is in exec or exit.  Context: under RCU. */
@@ -154,6 +162,7 @@ static void watch_remove(struct watch *w)
 	vu_reaper_kick();
 	mutex_unlock(&vu_mutex);
 	synchronize_rcu_expedited();
+	irq_work_sync(&w->hang_up);
 	watch_free(w);
 }
 
@@ -191,10 +200,11 @@ static int watch_add(struct watch *w)
 
 static int watch_init(struct watch *w)
 {
-	struct vu_user *user = vu_user_of(current_cred());
+	struct vu_user *user = vu_user_of(current_cred(), GFP_KERNEL);
 	int err;
 
 	init_waitqueue_head(&w->wait);
+	init_irq_work(&w->hang_up, hang_up);
 	w->exec_id = READ_ONCE(w->task->self_exec_id);
 	err = user ? vu_rights_get(&w->rights, w->task) : -ENOMEM;
 	if (err)

@@ -41,7 +41,8 @@
 	X(47, BACKLOG, backlog)			\
 	X(48, NESTED, nested)			\
 	X(49, BUSY, busy)			\
-	X(50, BATCHED, batched)
+	X(50, BATCHED, batched)			\
+	X(51, VCPU, vcpu)
 
 #define VUNWIND_REASON_ENUM(nr, NAME, name) VUNWIND_TRUNCATED_##NAME = nr,
 
