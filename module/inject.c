@@ -64,13 +64,13 @@ bool vu_inject_no_memory(void)
 	return current->pid == READ_ONCE(target_tid) && !atomic_dec_if_positive(&fail_at);
 }
 
-static bool no_arena;
-module_param(no_arena, bool, 0644);
-MODULE_PARM_DESC(no_arena, "Behave like a kernel that maps no arena");
+static unsigned int pretend;
+module_param(pretend, uint, 0644);
+MODULE_PARM_DESC(pretend, "A mask of enum vu_pretence");
 
-bool vu_inject_no_arena(void)
+bool vu_pretends(enum vu_pretence what)
 {
-	return READ_ONCE(no_arena);
+	return READ_ONCE(pretend) & BIT(what);
 }
 
 /* The address of perf_event_output(), to write samples as PEBS does a batch, or 0 */

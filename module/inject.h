@@ -17,10 +17,17 @@ enum vu_point {
 	VU_NR_POINTS,
 };
 
+/* Machines that the guest cannot be, as bits of the parameter "pretend" */
+enum vu_pretence {
+	VU_PRETEND_NO_ARENA,
+	VU_PRETEND_FRED,
+	VU_PRETEND_UNTESTED,
+};
+
 #ifdef VUNWIND_TEST
 void vu_inject(enum vu_point point);
 bool vu_inject_no_memory(void);
-bool vu_inject_no_arena(void);
+bool vu_pretends(enum vu_pretence what);
 int vu_inject_init(void);
 void vu_inject_exit(void);
 #else
@@ -36,7 +43,7 @@ static inline bool vu_inject_no_memory(void)
 	return false;
 }
 
-static inline bool vu_inject_no_arena(void)
+static inline bool vu_pretends(enum vu_pretence what)
 {
 	return false;
 }

@@ -91,18 +91,27 @@ static void exit_parts(size_t nr)
 			parts[nr].exit();
 }
 
+static int __init check_machine(void)
+{
+	const int major = VU_NEWEST_TESTED_MAJOR, minor = VU_NEWEST_TESTED_MINOR;
+
+	if ((vu_fred_enabled() || vu_pretends(VU_PRETEND_FRED)) && !allow_fred) {
+		pr_err("support for FRED has never been run; set allow_fred=1, or boot with fred=off\n");
+		return -ENODEV;
+	}
+	if (KERNEL_VERSION(major, minor + 1, 0) <= LINUX_VERSION_CODE ||
+	    vu_pretends(VU_PRETEND_UNTESTED))
+		pr_warn("this kernel is newer than %d.%d, the newest tested: profiled programs may be harmed\n",
+			major, minor);
+	return 0;
+}
+
 static int __init vunwind_init(void)
 {
 	size_t i;
 
-	if (vu_fred_enabled() && !allow_fred) {
-		pr_err("support for FRED has never been run; set allow_fred=1, or boot with fred=off\n");
+	if (check_machine())
 		return -ENODEV;
-	}
-	if (LINUX_VERSION_CODE >=
-	    KERNEL_VERSION(VU_NEWEST_TESTED_MAJOR, VU_NEWEST_TESTED_MINOR + 1, 0))
-		pr_warn("this kernel is newer than %d.%d, the newest tested: profiled programs may be harmed\n",
-			VU_NEWEST_TESTED_MAJOR, VU_NEWEST_TESTED_MINOR);
 	for (i = 0; i < ARRAY_SIZE(parts); i++) {
 		int err = parts[i].init ? parts[i].init() : 0;
 

@@ -329,7 +329,7 @@ static int map_part(struct vu_arena *a, struct part part)
 	unsigned int flags;
 	int err;
 
-	if (vu_inject_no_arena())
+	if (vu_pretends(VU_PRETEND_NO_ARENA))
 		return -EPERM;
 	if (!vu_arena_charge(a, cost))
 		return -ENOMEM;
