@@ -46,7 +46,7 @@ tidy-hosted-flags = -std=gnu11 -D_GNU_SOURCE -DVU_VERSION='""' -DIMAGE='""' -DFR
 tidy-kernel-flags = -nostdinc -w $$(head -n1 $(abspath $(lint-module))/module/.main.o.cmd | \
 	grep -oE -- ' (-I|-include )[^ ]+| -D[A-Z_]+ ') -D__KERNEL__ -DMODULE -DCC_USING_FENTRY \
 	-DKBUILD_MODNAME='"m"' -DKBUILD_MODFILE='"m"' -DVUNWIND_VERSION='""' -DVUNWIND_TEST \
-	$(foreach feature,VM_FLAGS_MOD DYN_SIZE,-DVU_HAVE_$(feature))
+	$$(head -n1 $(abspath $(lint-module))/module/.main.o.cmd | grep -oE -- '-DVU_HAVE_\w+')
 # These two object to the kernel's own paravirt and GFP macros.
 tidy-kernel-checks := -clang-analyzer-core.uninitialized.Assign,-misc-redundant-expression
 tidy = xargs -P$$(nproc) -I{} clang-tidy --quiet $(2) {} -- $(1) 2>&1 | \
