@@ -63,6 +63,9 @@ test-rest-on-%: FORCE
 test-parallel-on-%: FORCE
 	@$(call test-part,parallel,$*)
 
+# Its root is Debian 12, whose DKMS builds for Debian 12's kernels.
+test-install: KERNELS = 6.1 6.12
+
 test-debug:
 	@selftests/vm/setup.sh $(test-packages) selftests/vm/debug-packages
 	+@$(MAKE) -s test-guest KERNELS=debug

@@ -4,7 +4,7 @@
 DEBIAN = ["6.1", "6.12", "6.12-rt", "newest"]
 
 # The tests of the module itself run on each of Debian's kernels.
-CORE = "blocking build chains events guest harm kernels limits races".split()
+CORE = "blocking build chains events guest harm kernels limits races rseq".split()
 
 # What each kernel runs besides.  Files that lean on the kernel's private parts are on the oldest
 # and on the newest.
@@ -13,7 +13,7 @@ SHARES = {
     "6.12": "bpf compiled doctor record report stacks_stock".split(),
     "6.12-rt": "library record_off_cpu stacks stress tables".split(),
     "newest": "bystanders kernel_selftests perf record_events stack".split(),
-    "debug": "harm races".split(),
+    "debug": "blocking harm races".split(),
 }
 # For a file that is not named above
 DEFAULT = "6.12"

@@ -9,8 +9,9 @@ from recording import assert_counted, assert_walked
 
 
 @pytest.mark.parametrize("case", [
-    "state registers", "state signals", "state rseq", "syscalls waits", "syscalls restart",
-    "syscalls seccomp", "syscalls io_uring", "syscalls holes", "arena vfork_loop"])
+    "state registers", "syscalls waits", "syscalls seccomp", "syscalls io_uring", "syscalls holes",
+    "arena vfork_loop", *(pytest.param(case, marks=pytest.mark.parallel)
+                          for case in ("state signals", "state rseq", "syscalls restart"))])
 def test_unharmed_at_4_khz_and_still_walked(guest, case):
     assert_walked(guest.sample(f"check-{case}", "-F 4000"))
 
