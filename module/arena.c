@@ -133,7 +133,7 @@ static void teardown(struct work_struct *work)
 	hash_del_rcu(&a->hash);
 	raw_spin_unlock(&arenas_lock);
 	if (a->file)
-		fput(a->file);
+		__fput_sync(a->file);
 	vu_arena_put(a);
 	atomic_dec(&nr_arenas);
 }

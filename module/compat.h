@@ -164,7 +164,7 @@ static inline const struct xregs_state *vu_saved_xstate(void)
 
 /*
  * Have the kernel abort current's restartable sequence, if it is in one, before
- * the user-return notifiers run.
+ * the user-return notifiers run.  Interrupts are off.
  *
  * Older kernels look at rseq only after task work, so the guard shows them the
  * program's registers.  Newer ones have a flag of their own, which a membarrier
@@ -173,7 +173,16 @@ static inline const struct xregs_state *vu_saved_xstate(void)
  */
 #ifdef VU_HAVE_RSEQ_EVENTS
 #include <linux/rseq.h>
-#define vu_leave_rseq() rseq_force_update()
+
+static inline void vu_leave_rseq(void)
+{
+#ifdef CONFIG_RSEQ_SLICE_EXTENSION
+	/* The update also ends an extended time slice, and would forget who is waiting for that. */
+	if (current->rseq.slice.state.granted)
+		set_need_resched_current();
+#endif
+	rseq_force_update();
+}
 #else
 static inline void vu_leave_rseq(void)
 {

@@ -57,9 +57,11 @@ int vu_evict(const struct vunwind_evict *req)
 	task = vu_get_task(req->pid);
 	if (!task)
 		return -ESRCH;
-	/* In this order, an exec in between leaves us with an address space that nobody uses. */
 	mm = get_task_mm(task);
 	err = mm ? vu_may_attach(task) : -ESRCH;
+	/* After an exit or an exec, that answer was not about this address space. */
+	if (!err && READ_ONCE(task->mm) != mm)
+		err = -ESRCH;
 	put_task_struct(task);
 	if (!mm)
 		return err;

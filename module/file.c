@@ -22,7 +22,8 @@ static void put_in_worker(struct work_struct *work)
 {
 	struct held_file *held = container_of(work, struct held_file, put);
 
-	fput(held->file);
+	/* fput() would pass it on to a worker that the whole machine shares. */
+	__fput_sync(held->file);
 	kfree(held);
 }
 

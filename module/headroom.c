@@ -66,6 +66,13 @@ static bool is_growing_to_a_limit(const struct mm_struct *mm, const struct pt_re
 		bytes = regs->di - min(regs->di, READ_ONCE(mm->brk));
 		break;
 	case __NR_shmat:
+		/* Only the segment knows. */
+		bytes = TASK_SIZE_MAX;
+		break;
+	/* These can split a mapping. */
+	case __NR_madvise:
+	case __NR_mprotect:
+	case __NR_munmap:
 		break;
 	default:
 		return false;

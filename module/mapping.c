@@ -18,6 +18,7 @@
 #include <linux/random.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/task.h>
+#include <linux/siphash.h>
 
 #include "arena.h"
 #include "inject.h"
@@ -37,6 +38,7 @@
 #define ARENA_ZONE_SIZE 0x005000000000UL
 
 static struct vfsmount *arena_mount;
+static siphash_aligned_key_t base_key;
 
 unsigned int vu_slots_in_parts(unsigned int nr_parts)
 {
@@ -345,12 +347,18 @@ static int map_part(struct vu_arena *a, struct part part)
 	return err;
 }
 
-/* A process that has turned randomisation off gets a fixed address, unless that has failed. */
-static unsigned long choose_base(const struct vu_arena *a)
+/*
+ * An address space gets the same few addresses each time.  Otherwise it could
+ * collect the page tables of one arena after another, for which it has not paid.
+ * With randomisation off, the first is a fixed one.
+ */
+static unsigned long choose_base(int try)
 {
-	if (!(current->flags & PF_RANDOMIZE) && !a->base)
+	u64 random = siphash_2u64(current->mm->context.ctx_id, try, &base_key);
+
+	if (!(current->flags & PF_RANDOMIZE) && !try)
 		return ARENA_ZONE_START;
-	return ARENA_ZONE_START + (get_random_u64() % ARENA_ZONE_SIZE & PAGE_MASK);
+	return ARENA_ZONE_START + (random % ARENA_ZONE_SIZE & PAGE_MASK);
 }
 
 /* Map one more part into current's address space, with @a->mutex held. */
@@ -361,10 +369,10 @@ int vu_map_next_part(struct vu_arena *a)
 
 	if (vu_is_short_of_room(a->nr_parts ? part.pages : VU_LEAST_PAGES))
 		return -ENOSPC;
-	/* A retired arena may still be at the fixed address. */
-	for (int tries = a->nr_parts ? 1 : 2; tries; tries--) {
+	/* A retired arena may still be at the first address. */
+	for (int tries = 0; tries < (a->nr_parts ? 1 : 2); tries++) {
 		if (!a->nr_parts)
-			a->base = choose_base(a);
+			a->base = choose_base(tries);
 		err = map_part(a, part);
 		if (err != -EEXIST)
 			break;
@@ -390,10 +398,13 @@ int vu_map_loan(struct vu_arena *a, const struct vu_loan *loan)
 static int unmap_part(struct vu_arena *a, struct part part, bool may_wait)
 {
 	unsigned long addr = vu_arena_address(a, part.first), size = part.pages * PAGE_SIZE;
+	/* This allocates, too, while the process's faults wait for it. */
+	unsigned int flags = memalloc_noio_save();
 	int err;
 
 	begin_change(a, addr, size, may_wait);
 	err = end_change(a, vm_munmap(addr, size));
+	memalloc_noio_restore(flags);
 	return err == -ENOENT ? 0 : err;
 }
 
@@ -427,7 +438,23 @@ static char *arena_dname(struct dentry *dentry, char *buffer, int size)
 	return memcpy(buffer + size - sizeof(ARENA_NAME), ARENA_NAME, sizeof(ARENA_NAME));
 }
 
-static const struct dentry_operations arena_dentry_ops = { .d_dname = arena_dname };
+/* An O_PATH file, opened through /proc/PID/map_files, holds nothing else of ours. */
+static int arena_d_init(struct dentry *dentry)
+{
+	__module_get(THIS_MODULE);
+	return 0;
+}
+
+static void arena_d_release(struct dentry *dentry)
+{
+	module_put(THIS_MODULE);
+}
+
+static const struct dentry_operations arena_dentry_ops = {
+	.d_init = arena_d_init,
+	.d_release = arena_d_release,
+	.d_dname = arena_dname,
+};
 
 static int arena_init_fs_context(struct fs_context *fc)
 {
@@ -450,6 +477,7 @@ static struct file_system_type arena_fs = {
 
 int vu_mapping_init(void)
 {
+	get_random_bytes(&base_key, sizeof(base_key));
 	arena_mount = kern_mount(&arena_fs);
 	return PTR_ERR_OR_ZERO(arena_mount);
 }

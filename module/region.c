@@ -1,12 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Describe mappings to the image, and decide which of them it may read. */
 #include <linux/fs.h>
+#include <linux/gfs2_ondisk.h>
 #include <linux/magic.h>
 
 #include "arena.h"
 
 /* How far from an object's code its ELF header is looked for, in mappings */
 #define MAX_HEADER_DISTANCE 16
+
+/* Some filesystems have a block device and still ask a server, other nodes or a backing file. */
+static bool is_on_own_disk(const struct super_block *sb)
+{
+	switch (sb->s_magic) {
+	case FUSE_SUPER_MAGIC:
+	case GFS2_MAGIC:
+	case OCFS2_SUPER_MAGIC:
+		return false;
+	case EROFS_SUPER_MAGIC_V1:
+		return sb->s_bdev;
+	}
+	return sb->s_type->fs_flags & FS_REQUIRES_DEV;
+}
 
 /*
  * A fault on FUSE or on a network filesystem waits for a server and can only be
@@ -23,9 +38,7 @@ static bool is_local_file(struct file *file)
 	if (sb->s_magic == TMPFS_MAGIC || sb->s_magic == RAMFS_MAGIC ||
 	    sb->s_magic == HUGETLBFS_MAGIC)
 		return true;
-	if ((sb->s_type->fs_flags & FS_REQUIRES_DEV) && sb->s_magic != FUSE_SUPER_MAGIC)
-		return true;
-	return vu_fs_is_trusted(sb->s_type->name);
+	return is_on_own_disk(sb) || vu_fs_is_trusted(sb->s_type->name);
 }
 
 static bool is_vdso(const struct vm_area_struct *vma)

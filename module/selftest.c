@@ -25,6 +25,7 @@
 enum { UNTESTED, PASSED, FAILED };
 
 static atomic_t state, nr_running;
+static bool a_walk_has_failed;
 
 void vu_selftest_request(void)
 {
@@ -88,15 +89,22 @@ static const char *check_walk(struct vu_task *t, int *verdict)
 
 static void judge_walk(struct vu_task *t, int verdict)
 {
-	/* A thread with a shadow stack never walks, and perhaps no other ever will. */
-	const char *problem = verdict == VU_READ_SHADOW_STACK ? NULL : check_walk(t, &verdict);
+	const char *problem;
 
-	if (!problem)
+	/* A thread with a shadow stack never walks, and perhaps no other ever will. */
+	if (verdict == VU_READ_SHADOW_STACK) {
+		if (!READ_ONCE(a_walk_has_failed))
+			atomic_cmpxchg(&state, UNTESTED, PASSED);
+		return;
+	}
+	problem = check_walk(t, &verdict);
+	if (!problem) {
 		atomic_cmpxchg(&state, UNTESTED, PASSED);
-	else if (verdict != VUNWIND_TRUNCATED_OPTED_OUT && is_credible())
-		pr_warn_ratelimited(
-			"self-test in %s: %s (verdict %d); no event is adopted until it passes\n",
+	} else if (verdict != VUNWIND_TRUNCATED_OPTED_OUT && is_credible()) {
+		WRITE_ONCE(a_walk_has_failed, true);
+		pr_warn("self-test in %s: %s (verdict %d); no event is adopted until it passes\n",
 			current->comm, problem, verdict);
+	}
 }
 
 /**
