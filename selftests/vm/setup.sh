@@ -14,6 +14,8 @@ case $(. /etc/os-release && echo "$ID ${VERSION_ID-}") in
 "debian 13")
 	wanted=("${wanted[@]/#openjdk-17-/openjdk-21-}")
 	wanted=("${wanted[@]/#libclang-rt-14-/libclang-rt-19-}")
+	# This was part of binutils.
+	wanted+=(binutils-gold)
 	;;
 *)
 	die "the guest is made from this system, so run this on Debian 12 or 13, or in a container" \
