@@ -69,6 +69,39 @@ static void read_segments(struct vu_walk *w, struct vu_object *obj, const struct
 	obj->in_file = text->flags & VU_REGION_FILE ? pc : obj->in_file + obj->bias;
 }
 
+static bool is_same_header(struct vu_walk *w, u64 header, u64 copy)
+{
+	if (!vu_can_read(w, header, sizeof(struct vu_ehdr)))
+		return false;
+	for (u64 i = 0; i < sizeof(struct vu_ehdr); i += 8)
+		if (vu_load(header + i, 8) != vu_load(copy + i, 8))
+			return false;
+	return true;
+}
+
+/*
+ * Every segment that starts in the file's first page maps the ELF header again,
+ * and lld and mold start a small file's code there.  So take the host's mapping
+ * for each of the later ones in turn, until @pc falls into place.
+ */
+static noinline void read_segments_of_copy(struct vu_walk *w, struct vu_object *obj,
+					   const struct vu_region *text, u64 pc)
+{
+	struct vu_cursor c = program_headers(w, text->header);
+	const u64 bias = obj->bias;
+
+	for (u64 ph = c.pos; ph < c.end && !obj->end; ph += sizeof(struct vu_phdr)) {
+		u64 offset = VU_FIELD(ph, vu_phdr, offset), distance;
+
+		if (VU_FIELD(ph, vu_phdr, type) != VU_PT_LOAD || offset >= VU_PAGE_SIZE)
+			continue;
+		distance = bias + VU_FIELD(ph, vu_phdr, vaddr) - offset - text->header;
+		*obj = (struct vu_object){ .header = text->header - distance };
+		if (distance && vu_spend(w) && is_same_header(w, obj->header, text->header))
+			read_segments(w, obj, text, pc);
+	}
+}
+
 /**
  * vu_object_open() - make w->object describe the object that holds some code
  * @w: the walk
@@ -95,6 +128,8 @@ int vu_object_open(struct vu_walk *w, u64 pc)
 
 	obj.header = text.header;
 	read_segments(w, &obj, &text, pc);
+	if (!obj.end)
+		read_segments_of_copy(w, &obj, &text, pc);
 	if (!obj.end)
 		return VUNWIND_TRUNCATED_NO_INFO;
 	w->object = obj;

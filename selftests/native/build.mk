@@ -42,7 +42,12 @@ $(native)/hop-%.so: selftests/native/plugin.S
 	$(CC) -shared -DFRAME=$(firstword $(subst -, ,$*)) -o $@ $< \
 		-Wl,--build-id=$(if $(filter %-no-id,$*),none,sha1)
 
+# Their code starts in the page of their ELF header.
+$(native)/small-%.so: selftests/native/plugin.S
+	@mkdir -p $(@D)
+	$(CC) -shared -DFRAME=24 -fuse-ld=$* -o $@ $<
+
 .PHONY: test-native
 test-native: $(addprefix $(native)/,test static late hop-24.so hop-56.so hop-24-no-id.so \
-		hop-56-no-id.so)
+		hop-56-no-id.so small-lld.so small-mold.so)
 	$(native)/test

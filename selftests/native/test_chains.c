@@ -255,6 +255,18 @@ TEST_EACH(another_library_at_the_same_address_is_noticed, 2)
 }
 END_TEST
 
+TEST_EACH(code_can_be_in_the_first_page_of_a_library, 2)
+{
+	void *library = dlopen(beside_tests(_i ? "small-mold.so" : "small-lld.so"), RTLD_NOW);
+	void (*hop)(void (*)(void)) = library ? dlsym(library, "hop") : NULL;
+
+	if (!hop)
+		ck_abort_msg("%s", dlerror());
+	else
+		hop(walk_and_compare);
+}
+END_TEST
+
 TEST_EACH(the_library_can_be_static_or_loaded_late, 2)
 {
 	char *library = strdup(beside_tests("../libvunwind.so"));

@@ -83,13 +83,32 @@ $(B)/bin/layer-%.so: $(stacks)/layer.c $(stacks-headers)
 	@mkdir -p $(@D)
 	$(CC) $(stacks-flags) -DFRAME_SIZE=$* -fPIC -shared -Wl,--no-eh-frame-hdr -o $@ $<
 
+# small-A-B is small.c, built with the flags of A and of B.
+small-lld := -fuse-ld=lld
+small-mold := -fuse-ld=mold
+small-bfd := -fuse-ld=bfd -Wl,-z,noseparate-code
+small-nopie := -fno-pie -no-pie
+small-wide := -Wl,-z,max-page-size=0x200000
+small-moved := -DMOVED
+small-debug := $(kinds-debug)
+small-so := -DLIBRARY -fPIC -shared
+# No C library is small enough.
+small-static := -DSTATIC -static -nostdlib -fno-stack-protector -Wl,--no-eh-frame-hdr
+
+small-programs := $(addprefix small-,bfd bfd-so bfd-wide $(foreach linker,lld mold,$(linker) \
+	$(addprefix $(linker)-,nopie wide moved debug static so wide-so)))
+
+$(B)/bin/small-%: $(stacks)/small.c $(stacks-headers)
+	@mkdir -p $(@D)
+	$(CC) $(stacks-flags) -Wl,--build-id $(foreach word,$(subst -, ,$*),$(small-$(word))) -o $@ $<
+
 $(B)/bin/throw: $(stacks)/throw.cc
 	@mkdir -p $(@D)
 	$(CXX) $(stacks-flags) -o $@ $<
 
 .PHONY: stacks-programs
 stacks-programs: $(addprefix $(B)/bin/,foreign moving throw layer-200.so layer-1000.so \
-	$(addprefix kinds-,$(kinds-linked) $(kinds-edited) $(kinds-sframe)))
+	$(small-programs) $(addprefix kinds-,$(kinds-linked) $(kinds-edited) $(kinds-sframe)))
 
 guest-programs: stacks-programs
 

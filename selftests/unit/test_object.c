@@ -114,6 +114,48 @@ TEST(second_mapping_of_the_text_has_no_cfi)
 	assert_verdict(fake_row(copy, &row), VUNWIND_TRUNCATED_NO_INFO);
 }
 
+/* As lld lays out a small file: the code's first page is the header's too. */
+static struct host_mapping *map_code_in_first_page(u64 at)
+{
+	struct host_mapping *m = host_map(at, VU_PAGE_SIZE, fake.text->region.flags, fake.object);
+
+	fake.phdr[PH_TEXT].p_offset = FN(16) - TEXT;
+	fake.phdr[PH_TEXT].p_vaddr = OBJECT_SIZE + fake.phdr[PH_TEXT].p_offset;
+	fake.phdr[PH_TEXT].p_filesz = FUNCTION_SIZE;
+	fake_fde(BASE + fake.phdr[PH_TEXT].p_vaddr, B("\x0e\x28"));
+	m->region.header = at;
+	return m;
+}
+
+TEST_EACH(code_in_the_first_page_keeps_its_cfi, 2)
+{
+	struct host_mapping *m;
+	struct vu_row row;
+
+	fake_init();
+	m = map_code_in_first_page(BASE + OBJECT_SIZE);
+	if (_i)
+		m->region.flags &= ~VU_REGION_FILE;
+	assert_verdict(fake_row(BASE + fake.phdr[PH_TEXT].p_vaddr, &row), 0);
+	ck_assert_uint_eq(row.cfa_arg, 0x28);
+}
+
+/* Where its header would be, there is nothing, or another file. */
+TEST_EACH(second_mapping_of_the_first_page_has_no_cfi, 2)
+{
+	static u8 other[OBJECT_SIZE];
+	const u64 copy = 0x10000000;
+	struct vu_row row;
+
+	fake_init();
+	map_code_in_first_page(copy);
+	memcpy(other, fake.object, OBJECT_SIZE);
+	((Elf64_Ehdr *)other)->e_shoff++;
+	if (_i)
+		host_map(copy - OBJECT_SIZE, OBJECT_SIZE, VU_REGION_READ, other);
+	assert_verdict(fake_row(copy + FN(16) - TEXT, &row), VUNWIND_TRUNCATED_NO_INFO);
+}
+
 TEST(text_on_anonymous_pages_keeps_its_cfi)
 {
 	struct vu_row row;
