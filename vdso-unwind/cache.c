@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Fill the rule cache, and look in it before parsing anything. */
 #include "cache.h"
+#include "greenlet.h"
 #include "runtime.h"
 #include "source.h"
 
@@ -147,9 +148,16 @@ static noinline int find_rule(struct vu_walk *w, u64 ip, bool interrupted, u64 *
 	err = vu_rule_find(w, ip, interrupted, rule, &row);
 	if (err || !vu_object_holds(w, vu_frame_pc(ip, interrupted)))
 		return err;
-	/* An interpreter's frames are ordinary ones, so nothing else would notice it. */
-	if (!VU_HOST_IS_SELF)
+	/*
+	 * The frames of an interpreter and of greenlet are ordinary ones, so nothing else
+	 * would notice them.  A library needs only the latter, which dlopen() brings.
+	 */
+	if (!VU_HOST_IS_SELF || tag) {
 		vu_examine(w);
+		vu_greenlet_rule(w, ip, interrupted, rule);
+		if (w->fuel < 0)
+			return VUNWIND_TRUNCATED_STEPS;
+	}
 	put(w, ip, interrupted, *rule, &row);
 	return 0;
 }

@@ -18,6 +18,7 @@ static const char markers[VU_NR_RUNTIME_KINDS][48] = {
 	[VU_RUNTIME_HOTSPOT] = "gHotSpotVMStructs",
 	[VU_RUNTIME_V8] = "_ZN2v82V810GetVersionEv",
 	[VU_RUNTIME_PYTHON] = "_PyEval_EvalFrameDefault",
+	[VU_RUNTIME_GREENLET] = "PyInit__greenlet",
 };
 
 static u64 find_marker(struct vu_walk *w, const struct vu_exports *table, enum vu_runtime_kind kind)

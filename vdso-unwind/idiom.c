@@ -9,11 +9,21 @@
 /* The last two bytes of a call through a register, less the register's number */
 #define REGISTER_CALL 0xd0ff
 #define REGISTER_CALL_MASK 0xf8ff
+/* An addition of any register to %rsp */
+#define ADD_TO_RSP 0xc40148
+#define ADD_TO_RSP_MASK 0xc7fffb
+/* The loads of %rsp, and of %rip into %rcx, from the ucontext_t at %rdx */
+#define LOAD_CONTEXT_RSP 0xa0a28b48
+#define LOAD_CONTEXT_RIP 0xa88a8b48
+/* A load of any register from there */
+#define LOAD_AT_RDX 0x028b48
+#define LOAD_AT_RDX_MASK 0x07fffb
 
 /* Decoding that starts this far back has nearly always fallen into step. */
 #define SYNC_DISTANCE 32
 
 #define MAX_STRAIGHT_DISTANCE 64
+#define MAX_SWITCH_DISTANCE 40
 #define MAX_CLONE_DISTANCE 40
 #define MAX_CLONE_TEST_SIZE 16
 
@@ -24,6 +34,9 @@
 #define MOV_15_RAX "\x48\xc7\xc0\x0f\0\0\0"
 #define MOV_15_EAX "\xb8\x0f\0\0\0"
 #define MOV_RBX_RSP "\x48\x89\xdc"
+#define MOV_RCX_RSP "\x48\x89\xcc"
+#define POP_JMP_RCX "\x59\xff\xe1"
+#define RET "\xc3"
 #define MOV_TOP_RDI "\x48\x8b\x3c\x24"
 #define TEST_EAX "\x85\xc0"
 #define TEST_RAX "\x48\x85\xc0"
@@ -119,6 +132,65 @@ bool vu_is_context_root(struct vu_walk *w, u64 addr)
 {
 	return MATCHES(w, addr, MOV_RBX_RSP MOV_TOP_RDI) ||
 	       MATCHES(w, addr, ENDBR64 MOV_RBX_RSP MOV_TOP_RDI);
+}
+
+/* Does the code come straight to @addr from just after @size bytes that are @bytes under @mask? */
+static bool comes_after(struct vu_walk *w, u64 addr, u64 bytes, u64 mask, unsigned int size)
+{
+	const struct vu_region *text = vu_code_region(w, addr);
+	u64 first, at;
+
+	if (!text || addr - text->start < 8)
+		return false;
+	first = addr - text->start < 8 + MAX_SWITCH_DISTANCE ? text->start + 8 :
+							       addr - MAX_SWITCH_DISTANCE;
+	for (at = addr; at >= first; at--)
+		if ((vu_load(at - 8, 8) >> (64 - 8 * size) & mask) == bytes)
+			return vu_runs_straight_to(w, at, addr);
+	return false;
+}
+
+/*
+ * Has greenlet's slp_switch() moved %rsp to the next greenlet's frames?  The call
+ * that follows is what copies those back.
+ */
+bool vu_in_greenlet_switch(struct vu_walk *w, u64 addr)
+{
+	return comes_after(w, addr, ADD_TO_RSP, ADD_TO_RSP_MASK, 3);
+}
+
+/* Spares most of the instructions of other functions a search. */
+static bool may_be_loading_context(struct vu_walk *w, u64 addr)
+{
+	const struct vu_region *text = vu_code_region(w, addr);
+	u32 bytes;
+
+	if (!text || text->end - addr < 4)
+		return false;
+	bytes = vu_load(addr, 4);
+	/* Else a push of %rcx, xor, ret, or the test for a shadow stack and its branch */
+	return (bytes & LOAD_AT_RDX_MASK) == LOAD_AT_RDX || (u8)bytes == 0x51 ||
+	       (u16)bytes == 0xc031 || (u8)bytes == 0xc3 || (u16)bytes == 0xf764 ||
+	       (u8)bytes == 0x74 || (u16)bytes == 0x840f;
+}
+
+/* Has glibc's setcontext() or swapcontext() loaded %rsp?  A shadow stack's code may part these. */
+bool vu_has_loaded_context(struct vu_walk *w, u64 addr)
+{
+	return may_be_loading_context(w, addr) &&
+	       (comes_after(w, addr, LOAD_CONTEXT_RSP, ~0UL, 7) ||
+		comes_after(w, addr, LOAD_CONTEXT_RIP, ~0UL, 7));
+}
+
+/* Is @addr in the end of __builtin_eh_return(), as GCC makes it with and without CET? */
+bool vu_in_handler_jump(struct vu_walk *w, u64 addr)
+{
+	for (u64 back = 0; back < sizeof(MOV_RCX_RSP POP_JMP_RCX) - 1; back++)
+		if (MATCHES(w, addr - back, MOV_RCX_RSP POP_JMP_RCX) ||
+		    (back < sizeof(MOV_RCX_RSP RET) - 1 &&
+		     MATCHES(w, addr - back, MOV_RCX_RSP RET)))
+			return true;
+	return false;
 }
 
 /* Is there a push or a subtraction from %rsp at @addr? */

@@ -5,10 +5,10 @@ vu-version := 0.1.0
 
 # The walker, which also links into programs
 vu-walker := access.c cache.c cfi.c eh_frame.c eh_frame_hdr.c eh_frame_index.c \
-	     emulate.c expr.c guess.c idiom.c insn.c object.c row.c rule.c \
+	     emulate.c expr.c guess.c idiom.c insn.c leaving.c object.c row.c rule.c \
 	     sections.c sframe.c source.c supplied.c trace.c walk.c
 vu-walker += hotspot.c hotspot_edge.c hotspot_layout.c path.c v8.c v8_layout.c
-vu-walker += discover.c export.c gdb_jit.c go.c go_table.c registered.c runtime.c
+vu-walker += discover.c export.c gdb_jit.c go.c go_table.c greenlet.c registered.c runtime.c
 
 # Logical frames, of which a program's own backtrace has none
 vu-logical := cpython.c cpython_layout.c cpython_line.c interpreter.c merge.c

@@ -27,6 +27,7 @@ enum vu_rule_kind {
 	VU_KIND_ROW, /* its row does not fit in a rule */
 	VU_KIND_NO_INFO, /* it is code, but no source covers it; with GUESS, analysis failed */
 	VU_KIND_PLANTED, /* a return address that no call has pushed */
+	VU_KIND_STALE, /* stacks are switched here, so what is above need not be its callers */
 };
 
 #define VU_RULE_OF_KIND(kind) (VU_RULE_SLOW | (kind) << 3)
@@ -35,6 +36,7 @@ enum vu_rule_kind {
 #define VU_RULE_SIGNAL (VU_RULE_ROW | BIT(6)) /* the row is that of a signal restorer */
 #define VU_RULE_NO_INFO VU_RULE_OF_KIND(VU_KIND_NO_INFO)
 #define VU_RULE_PLANTED VU_RULE_OF_KIND(VU_KIND_PLANTED)
+#define VU_RULE_STALE VU_RULE_OF_KIND(VU_KIND_STALE)
 
 #define VU_RULE_BASE_SHIFT 36
 #define VU_RULE_OFFSET_SHIFT 40

@@ -2,6 +2,7 @@
 /* Choose among the sources of exact unwind data. */
 #include "source.h"
 #include "idiom.h"
+#include "leaving.h"
 #include "runtime.h"
 
 /* The order of the registers in the kernel's struct ucontext */
@@ -117,7 +118,7 @@ int vu_rule_find(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule, struct 
 	if (!interrupted && !vu_follows_call(w, ip)) {
 		*rule = planted_rule(w, ip, !err, row);
 	} else if (!err) {
-		*rule = vu_rule_pack(row);
+		*rule = vu_checked_rule(w, ip, interrupted, row);
 	} else if (interrupted && vu_in_sigreturn(w, ip)) {
 		signal_row(row);
 		*rule = VU_RULE_ROW;

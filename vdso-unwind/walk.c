@@ -88,6 +88,8 @@ static noinline int step(struct vu_walk *w, u64 rule)
 		return err;
 	if (vu_rule_kind(rule) == VU_KIND_FRAME || vu_rule_kind(rule) == VU_KIND_ROW) {
 		w->guessed |= rule & VU_RULE_GUESS;
+	} else if (vu_rule_kind(rule) == VU_KIND_STALE) {
+		return VUNWIND_TRUNCATED_BAD_STACK;
 	} else if (!vu_sigreturn_row(w, &row)) {
 		err = vu_runtime_step(w, rule);
 		if (err != VU_NOT_MINE) {

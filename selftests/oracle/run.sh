@@ -11,10 +11,6 @@ lib=/lib/x86_64-linux-gnu
 log=$build/oracle/$2.log
 failures=0
 
-# These switch stacks.  Part of the way through, their CFI describes the place
-# that they are going to, or neither.  A < stands for an unnamed callee.
-excused=" __longjmp <siglongjmp swapcontext setcontext _Unwind_RaiseException "
-
 kinds=plain,realigned,edges,stale,signals,clocks,vforks,noreturn,blocking
 sql="WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 99) SELECT sum(i) FROM n"
 
@@ -25,7 +21,7 @@ run()
 
 step()
 {
-	run "$build/oracle/step" ${VERBOSE:+-v} -x "$excused" "$@"
+	run "$build/oracle/step" ${VERBOSE:+-v} "$@"
 }
 
 # hide LIBRARY STEPS COMMAND...
@@ -65,6 +61,9 @@ quick()
 		step -r 99.9 "$kind" "$bin/kinds-$kind" $kinds,library 0
 	done
 	step -e -r 99.9 foreign "$bin/foreign" gmp,generated,ffi,context,fiber 0
+	step -e -c 95 -r 99.8 throw "$bin/throw"
+	# Its few guesses include the 33 instructions in which libgcc has replaced a frame.
+	step -e -c 95 -r 99.8 -g 98 throw-framed "$bin/throw-framed"
 	hide libc.so 100000 "$bin/kinds-bfd" $kinds,library 0
 }
 
@@ -74,7 +73,6 @@ full()
 	rows "$(command -v node || echo node)"
 
 	step -e -c 99 crypto "$bin/foreign" crypto 0
-	step -e -c 95 -r 99.8 throw "$bin/throw"
 	step -e -c 99 -n 300000 python3 /usr/bin/python3 -S -c pass
 	step -e -c 99 -n 300000 perl perl -e 'print sort map { sqrt } 1..99'
 	step -e -c 99 -n 300000 sqlite3 sqlite3 :memory: "$sql"

@@ -9,12 +9,10 @@
 
 #define MAX_PLACES 4096
 #define LISTED_PLACES 12
-#define GUESSES_RIGHT_PERCENT 99
 
 enum outcome {
 	COMPLETE,
 	COMPLETE_WRONG,
-	EXCUSED,
 	GUESSED,
 	GUESSED_WRONG,
 	TRUNCATED,
@@ -22,16 +20,14 @@ enum outcome {
 	NR_OUTCOMES
 };
 
-static const char *const outcome_names[NR_OUTCOMES] = { "complete",	  "complete-wrong",
-							"excused",	  "guessed",
-							"guessed-wrong",  "truncated",
-							"truncated-wrong" };
+static const char *const outcome_names[NR_OUTCOMES] = { "complete",  "complete-wrong",
+							"guessed",   "guessed-wrong",
+							"truncated", "truncated-wrong" };
 
 /* The last frame that was right */
 struct place {
 	u64 addr;
 	enum outcome outcome;
-	bool excused;
 	int verdict;
 	long count;
 	char symbol[64];
@@ -98,7 +94,6 @@ static struct place *find_place(u64 addr, u64 caller, enum outcome outcome, pid_
 	nr_places++;
 	*p = (struct place){ .addr = addr, .outcome = outcome };
 	name_place(p, caller, tid);
-	p->excused = outcome != TRUNCATED && strstr(demands.excused, p->symbol);
 	return p;
 }
 
@@ -132,8 +127,6 @@ void score(const struct truth *t, const struct chain *chain)
 			p->count++;
 			p->verdict = chain->verdict;
 		}
-		if (p && p->excused)
-			outcome = EXCUSED;
 	}
 	counts[outcome]++;
 }
@@ -142,8 +135,6 @@ static int by_importance(const void *a, const void *b)
 {
 	const struct place *x = a, *y = b;
 
-	if (x->excused != y->excused)
-		return x->excused - y->excused;
 	if ((x->outcome == COMPLETE_WRONG) != (y->outcome == COMPLETE_WRONG))
 		return x->outcome == COMPLETE_WRONG ? -1 : 1;
 	return (y->count > x->count) - (y->count < x->count);
@@ -170,15 +161,15 @@ bool score_report(const char *name)
 	}
 	putchar('\n');
 	good = all && !counts[COMPLETE_WRONG];
-	good &= meets(counts[GUESSED], counts[GUESSED] + counts[GUESSED_WRONG],
-		      GUESSES_RIGHT_PERCENT, "of the guesses are right");
+	good &= meets(counts[GUESSED], counts[GUESSED] + counts[GUESSED_WRONG], demands.guesses,
+		      "of the guesses are right");
 	good &= meets(counts[COMPLETE], all, demands.complete, "are complete");
 	good &= meets(counts[COMPLETE] + counts[GUESSED], all, demands.rooted, "reach the root");
 
 	qsort(places, nr_places, sizeof(*places), by_importance);
 	for (const struct place *p = places; p < places + nr_places && p < places + LISTED_PLACES;
 	     p++)
-		if (!p->excused && (!good || demands.verbose))
+		if (!good || demands.verbose)
 			printf("#   %ld %s (%s) after%s%s\n", p->count, outcome_names[p->outcome],
 			       verdict_name(p->verdict), p->symbol, p->name);
 	return good;

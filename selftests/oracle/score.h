@@ -10,13 +10,13 @@
  * struct demands - what a run must meet, besides having no wrong complete chain
  * @complete: the least percentage of chains that are complete
  * @rooted: the least that are complete or guessed
- * @excused: symbols whose own CFI is wrong, with a space before and after each
+ * @guesses: the least percentage of guessed chains that are right
  * @verbose: list where chains ended early or went wrong, even in a good run
  */
 struct demands {
 	double complete;
 	double rooted;
-	const char *excused;
+	double guesses;
 	bool verbose;
 };
 

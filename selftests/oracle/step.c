@@ -18,8 +18,8 @@
 #define MAX_THREADS 16
 #define INT3 0xccUL
 
-#define USAGE                                                                                 \
-	"usage: step [-ev] [-n STEPS] [-h HIDDEN] [-c PERCENT] [-r PERCENT] [-x ' SYMBOL '] " \
+#define USAGE                                                                              \
+	"usage: step [-ev] [-n STEPS] [-h HIDDEN] [-c PERCENT] [-r PERCENT] [-g PERCENT] " \
 	"NAME COMMAND..."
 
 struct thread {
@@ -205,8 +205,8 @@ int main(int argc, char **argv)
 
 	host_reset();
 	host.find_table = find_table;
-	demands.excused = "";
-	while ((option = getopt(argc, argv, "+evn:h:c:r:x:")) != -1) {
+	demands.guesses = 99;
+	while ((option = getopt(argc, argv, "+evn:h:c:r:g:")) != -1) {
 		if (option == 'e')
 			from_entry = true;
 		else if (option == 'v')
@@ -219,8 +219,8 @@ int main(int argc, char **argv)
 			demands.complete = strtod(optarg, NULL);
 		else if (option == 'r')
 			demands.rooted = strtod(optarg, NULL);
-		else if (option == 'x')
-			demands.excused = optarg;
+		else if (option == 'g')
+			demands.guesses = strtod(optarg, NULL);
 		else
 			errx(2, USAGE);
 	}

@@ -11,12 +11,23 @@ $(B)/python/%/bin/python3:
 
 conda-pythons := $(if $(shell command -v micromamba),$(PYTHONS:%=$(B)/python/%/bin/python3))
 
+# Debian 12 has greenlet 2.
+greenlet-1 := python=3.10 greenlet=1
+greenlet-3 := python=3.14 greenlet=3 gevent
+
+$(B)/greenlet/%/bin/python3:
+	@mkdir -p $(B)/stacks
+	flock $(B)/stacks micromamba create -q -y -p $(abspath $(B))/greenlet/$* -c conda-forge \
+		$(greenlet-$*) >/dev/null
+
+conda-pythons += $(if $(conda-pythons),$(patsubst %,$(B)/greenlet/%/bin/python3,1 3))
+
 # It claims to be a version of CPython that does not exist.
 $(B)/bin/python-future: selftests/python/future.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -Wall -Wextra $(if $(WERROR),-Werror) -rdynamic -o $@ $<
 
-guest-programs: $(conda-pythons) $(B)/bin/python-future
+guest-programs: $(conda-pythons) $(B)/bin/python-future $(B)/libvunwind.so
 
 .PHONY: test-pythons python-layout
 test-pythons:

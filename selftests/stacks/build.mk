@@ -102,12 +102,15 @@ $(B)/bin/small-%: $(stacks)/small.c $(stacks-headers)
 	@mkdir -p $(@D)
 	$(CC) $(stacks-flags) -Wl,--build-id $(foreach word,$(subst -, ,$*),$(small-$(word))) -o $@ $<
 
-$(B)/bin/throw: $(stacks)/throw.cc
+# With a frame pointer, the handler's registers lead to a root before the jump to it.
+$(B)/bin/throw-framed: stacks-flags += -fno-omit-frame-pointer
+
+$(B)/bin/throw $(B)/bin/throw-framed: $(stacks)/throw.cc
 	@mkdir -p $(@D)
 	$(CXX) $(stacks-flags) -o $@ $<
 
 .PHONY: stacks-programs
-stacks-programs: $(addprefix $(B)/bin/,foreign moving throw layer-200.so layer-1000.so \
+stacks-programs: $(addprefix $(B)/bin/,foreign moving throw throw-framed layer-200.so layer-1000.so \
 	$(small-programs) $(addprefix kinds-,$(kinds-linked) $(kinds-edited) $(kinds-sframe)))
 
 guest-programs: stacks-programs
