@@ -41,6 +41,17 @@ def test_several_events_from_perf(subject, tmp_path):
     assert all(ours) and sum(ours, Counter()) == perf_addresses(tmp_path / "perf.data")
 
 
+def test_build_ids_that_are_not_aligned_are_read(recording, subject, fold):
+    """vunwind 0.1.0 wrote them so.  The second says that the file is another build."""
+    recording.builds.clear()
+    recording.build("/elsewhere", "11" * 20)
+    recording.build(subject.path, "22" * 20)
+    recording.sample(subject.at("leaf"))
+    assert all(len(build) % 8 == 4 for build in recording.builds)
+    for data in recording.file(), recording.pipe():
+        assert re.fullmatch(r"job;.*subject.* 1\n", fold(data).out)
+
+
 def test_a_file_a_pipe_and_a_file_through_a_pipe_agree(recording, subject, fold):
     for _ in range(3000):
         recording.sample(subject.at("leaf"), *[subject.at("main")] * 20)

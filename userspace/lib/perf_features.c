@@ -109,8 +109,10 @@ void vu_feature_add_build_id(struct vu_buf *feature, const char *name, const u8 
 		return;
 	entry.header.misc = kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
 	entry.header.misc |= MISC_BUILD_ID_SIZE;
-	entry.header.size = sizeof(entry) + padded_length(name);
+	/* In a pipe it is a record, so its whole size counts, and not the name's alone. */
+	entry.header.size = (sizeof(entry) + strlen(name) + sizeof(u64)) & -sizeof(u64);
 	memcpy(entry.id, id, size);
 	vu_buf_add(feature, &entry, sizeof(entry));
-	vu_buf_add_string(feature, name, STRING_ALIGN);
+	vu_buf_add(feature, name, strlen(name));
+	vu_buf_add(feature, NULL, entry.header.size - sizeof(entry) - strlen(name));
 }
