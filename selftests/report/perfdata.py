@@ -12,6 +12,7 @@ KERNEL, USER = 2**64 - 128, 2**64 - 512
 MMAP, LOST, COMM, FORK, SAMPLE, MMAP2, KSYMBOL = 1, 2, 3, 7, 9, 10, 17
 ATTR, BUILD_ID, FINISHED_ROUND, FEATURE = 64, 67, 68, 80
 MISC_KERNEL, MISC_USER, MISC_EXEC, MISC_ID_SIZE = 1, 2, 1 << 13, 1 << 15
+MISC_EXACT_IP = 1 << 14
 # ip, tid, time, callchain, period and identifier
 SAMPLE_TYPE = 0x10127
 SAMPLE_ID_ALL, USE_CLOCKID = 1 << 18, 1 << 25
@@ -74,6 +75,7 @@ class Recording:
         self.records: list[bytes] = []
         self.builds: list[bytes] = []
         self.now = 1000
+        self.precision = 0
 
     def _time(self, time: int | None) -> int:
         self.now += 1
@@ -112,12 +114,14 @@ class Recording:
         self.add(KSYMBOL, 0, struct.pack("<QIHH", start, size, 0, gone) + padded(name))
 
     def sample(self, *frames: int, pid: int = PID, tid: int = 0, event: int = 0, period: int = 1,
-               time: int | None = None) -> None:
-        """The frames are innermost first, and the user's unless they start with a context."""
+               time: int | None = None, ip: tuple[int, int] | None = None) -> None:
+        """The frames are innermost first, and the user's unless they start with a context.
+        `ip` is the record's misc and ip, if those do not follow from the chain."""
         chain = frames if frames[0] == KERNEL else (USER, *frames)
+        misc, address = ip or (MISC_KERNEL if chain[0] == KERNEL else MISC_USER, chain[1])
         self.records.append(record(
-            SAMPLE, MISC_KERNEL if chain[0] == KERNEL else MISC_USER,
-            struct.pack(f"<QQiiQQQ{len(chain)}Q", event + 1, chain[1], pid, tid or pid,
+            SAMPLE, misc,
+            struct.pack(f"<QQiiQQQ{len(chain)}Q", event + 1, address, pid, tid or pid,
                         self._time(time), period, len(chain), *chain)))
 
     def end_round(self) -> None:
@@ -125,7 +129,7 @@ class Recording:
 
     def _attr(self, name: str) -> bytes:
         config = {"cpu-clock": 0, "page-faults": 2}.get(name, 3)
-        flags = SAMPLE_ID_ALL | USE_CLOCKID * self.monotonic
+        flags = SAMPLE_ID_ALL | USE_CLOCKID * self.monotonic | self.precision << 15
         return struct.pack("<IIQQQQQ44xi32x", 1, ATTR_SIZE, config, 1, SAMPLE_TYPE, 0, flags,
                            self.monotonic)
 

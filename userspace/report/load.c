@@ -61,6 +61,7 @@ struct memo {
  * @lost_records: the sum of PERF_RECORD_LOST
  * @lost_samples: of PERF_RECORD_LOST_SAMPLES, in which perf repeats that
  * @points: room for one chain
+ * @precise: room for the words of one
  */
 struct loader {
 	struct vu_profile *profile;
@@ -81,6 +82,7 @@ struct loader {
 	u64 lost_records;
 	u64 lost_samples;
 	u32 points[MAX_WORDS + 1];
+	u64 precise[MAX_WORDS];
 };
 
 static bool has_pid(const struct pid_list *list, s32 pid)
@@ -244,6 +246,40 @@ static u64 context_of(u16 misc)
 	}
 }
 
+/*
+ * A precise event's ip is the processor's record of the event, but its chain
+ * starts where the interrupt came, a little later.  The ip takes that place.
+ */
+static void use_precise_ip(struct loader *l, struct vu_sample *sample, u64 context)
+{
+	u64 *words = l->precise + 2, *end = words + sample->nr;
+
+	if (sample->nr > MAX_WORDS - 2)
+		return;
+	memcpy(words, sample->chain, sample->nr * sizeof(u64));
+	/* The kernel was entered after the event, so its frames are no part of the sample. */
+	if (context == PERF_CONTEXT_USER && words[0] == PERF_CONTEXT_KERNEL) {
+		do
+			words++;
+		while (words < end && *words < PERF_CONTEXT_MAX);
+	}
+	if (end - words < 2 || words[0] != context || words[1] >= PERF_CONTEXT_MAX)
+		words -= 2;
+	words[0] = context;
+	words[1] = sample->ip;
+	sample->chain = words;
+	sample->nr = end - words;
+}
+
+static bool is_precise(const struct loader *l, const struct vu_record *record, u32 event)
+{
+	const struct perf_event_attr *attr = &l->recording.events[event].attr;
+
+	/* IBS is precise without being asked, when it is named as a PMU. */
+	return (attr->sample_type & PERF_SAMPLE_IP) &&
+	       (attr->precise_ip || (record->misc & PERF_RECORD_MISC_EXACT_IP));
+}
+
 static void read_sample(struct loader *l, const struct vu_record *record)
 {
 	const struct vu_load_opts *opts = l->machine.opts;
@@ -265,6 +301,8 @@ static void read_sample(struct loader *l, const struct vu_record *record)
 		alone[1] = sample.ip;
 		sample.chain = alone;
 		sample.nr = ARRAY_SIZE(alone);
+	} else if (is_precise(l, record, sample.event)) {
+		use_precise_ip(l, &sample, alone[0]);
 	}
 	entry.in_user = alone[0] == PERF_CONTEXT_USER;
 	entry.sighting = (struct sighting){ 0, sample.event, sample.pid, sample.tid };

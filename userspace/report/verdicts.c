@@ -113,11 +113,16 @@ static char *remedy(const struct place *place)
 		[VUNWIND_TRUNCATED_DEBUGGER] = "detach the debugger",
 		[VUNWIND_TRUNCATED_NO_ARENA] =
 			"check the process's memory limits and security policy",
-		[VUNWIND_TRUNCATED_OPTED_OUT] = "check the module's exclude_comm",
-		[VUNWIND_TRUNCATED_NO_MEMORY] = "raise the module's max_user_kb",
+		[VUNWIND_TRUNCATED_OPTED_OUT] =
+			"check the module's exclude_comm, or run 'vunwind evict --undo'",
+		[VUNWIND_TRUNCATED_NO_MEMORY] =
+			"raise the module's max_user_kb, or the limit of the process's cgroup",
 		[VUNWIND_TRUNCATED_THROTTLED] =
 			"record with a lower -F, or raise the module's max_share",
 		[VUNWIND_TRUNCATED_BACKLOG] = "record with a lower -F",
+		[VUNWIND_TRUNCATED_BUSY] =
+			"none: the walk would have waited for a lock, such as that on the mappings",
+		[VUNWIND_TRUNCATED_BATCHED] = "record with a lower -F, or without precision (:p)",
 		[VU_UNKNOWN_VERDICT] =
 			"give --kallsyms a copy from the recording's boot, for the reason",
 	};
