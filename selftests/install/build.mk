@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 # Tests of installing, and what those of vunwind doctor need.
 
-$(B)/bin/old-abi.so: selftests/install/old-abi.c module/uapi.h
+install-preloads := $(B)/bin/old-abi.so $(B)/bin/other-release.so
+
+$(install-preloads): $(B)/bin/%.so: selftests/install/%.c module/uapi.h
 	@mkdir -p $(@D)
 	$(CC) $(filter-out -MMD -MP,$(vu-cflags)) -Iuserspace/include -shared -fPIC -o $@ $<
 
-guest-programs: $(B)/bin/old-abi.so
+guest-programs: $(install-preloads)
 
 .PHONY: test-install
 test-install:

@@ -75,6 +75,26 @@ def test_another_version_of_the_module(guest):
                 ("note  device", "ABI version 0", "newer module"))
 
 
+def test_kernels_that_are_not_tested(guest):
+    major, minor = map(int, re.findall(r"TESTED_\w+ (\d+)", (TOP / "module/tested.h").read_text()))
+    newer = f"note .* newer than {major}.{minor},"
+    grades = {"6.1.0-9-amd64": "ok", "6.12.9-rt-amd64": "ok", f"{major}.{minor}+deb13": "ok",
+              "6.10.3": "note .* has not been tested", f"{major}.{minor + 10}.1": newer,
+              f"{major + 1}.0.0-rc1": newer}
+    lines = guest.run("".join(
+        f"RELEASE={release} LD_PRELOAD=$TOP/.build/bin/other-release.so vunwind doctor | head -1\n"
+        for release in grades)).out.splitlines()
+    assert len(lines) == len(grades)
+    for line, (release, grade) in zip(lines, grades.items()):
+        assert re.match(grade, line) and f"Linux {release}" in line
+
+
+def test_a_module_that_was_let_onto_fred(guest):
+    status, out = doctor(guest, "fake /proc/cpuinfo 'flags : fpu fred'")
+    assert status == 0
+    assert_says(out, ("note  processor", "FRED.*has never run", "fred=off"))
+
+
 def test_what_keeps_the_module_out(guest):
     guest.unload()
     guest.set("/proc/sys/kernel/ftrace_enabled", 0)
@@ -84,15 +104,16 @@ def test_what_keeps_the_module_out(guest):
         for directory in /boot /lib/modules /sys/firmware /sys/kernel/security; do
             mount -t tmpfs none $directory
         done
-        grep -v USER_RETURN_NOTIFIER= "{KERNELS}/$KERNEL/build/.config" >/boot/config-$(uname -r)
+        grep -vE '(USER_RETURN|MMU)_NOTIFIER=' "{KERNELS}/$KERNEL/build/.config" >/boot/config-$(uname -r)
         fake /proc/cpuinfo 'flags : fpu fred lm'
         echo 'none [integrity] confidentiality' >/sys/kernel/security/lockdown
         mkdir -p /sys/firmware/efi/efivars
         printf '\\6\\0\\0\\0\\1' >{SECURE_BOOT}""")
     assert status == 1
+    assert "MMU_NOTIFIER" not in out
     assert re.search(r"lockdown +integrity\nok +secure boot +on\n", out)
     assert_says(out, ("FAIL  config", "lacks CONFIG_USER_RETURN_NOTIFIER", "CONFIG_KVM"),
-                ("FAIL  processor", "FRED", "fred=off"),
+                ("FAIL  processor", "FRED.*has never run", "fred=off.*allow_fred=1"),
                 ("FAIL  ftrace", "off", "ftrace_enabled=1"),
                 ("note  signature", "signed", "mokutil --import"),
                 ("FAIL  module", "not installed", "linux-headers-"),

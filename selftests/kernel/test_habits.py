@@ -81,6 +81,7 @@ def test_completion(tmp_path, line, offers):
 def test_completion_of_pids():
     assert str(os.getpid()) in complete("stack ")
     assert f"1,{os.getpid()}" in complete("record -p 1,")
+    assert str(os.getpid()) in complete("evict --children 1 ")
 
 
 @pytest.mark.parametrize("variables, colored", [

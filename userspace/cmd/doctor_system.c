@@ -13,6 +13,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "../../module/tested.h"
 #include "doctor.h"
 
 #define SECURE_BOOT "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
@@ -30,7 +31,6 @@ static const struct {
 	{ "CONFIG_DYNAMIC_FTRACE_WITH_REGS", "CONFIG_FUNCTION_TRACER and CONFIG_DYNAMIC_FTRACE" },
 	{ "CONFIG_USER_RETURN_NOTIFIER", "CONFIG_KVM" },
 	{ "CONFIG_PREEMPT_NOTIFIERS", "CONFIG_KVM" },
-	{ "CONFIG_MMU_NOTIFIER", "CONFIG_KVM" },
 };
 
 /* Read the start of a file as a string, which is empty on failure.  Return its length. */
@@ -62,16 +62,29 @@ static const char *kernel_release(void)
 	return system.release;
 }
 
+#define SERIES(major, minor) ((major)*1000L + (minor))
+
 static void check_release(void)
 {
+	const long newest = SERIES(VU_NEWEST_TESTED_MAJOR, VU_NEWEST_TESTED_MINOR);
 	const char *release = kernel_release();
+	char *rest;
+	long major = strtol(release, &rest, 10);
+	long series = SERIES(major, *rest == '.' ? strtol(rest + 1, NULL, 10) : 0);
 
-	if (!strncmp(release, "6.1.", 4) || !strncmp(release, "6.12.", 5)) {
+	if (series == SERIES(6, 1) || series == SERIES(6, 12) || series == newest) {
 		finding(GRADE_OK, "kernel", "Linux %s", release);
-		return;
+	} else if (series > newest) {
+		finding(GRADE_NOTE, "kernel",
+			"Linux %s is newer than %d.%d, the newest that is tested", release,
+			VU_NEWEST_TESTED_MAJOR, VU_NEWEST_TESTED_MINOR);
+		remedy("the module relies on the kernel's inner workings: %s",
+		       "update vunwind, or try it where a failure does no harm");
+	} else {
+		finding(GRADE_NOTE, "kernel", "Linux %s has not been tested", release);
+		remedy("if the module does not build or load, use Linux 6.1, 6.12 or %d.%d",
+		       VU_NEWEST_TESTED_MAJOR, VU_NEWEST_TESTED_MINOR);
 	}
-	finding(GRADE_NOTE, "kernel", "Linux %s has not been tested", release);
-	remedy("if the module does not build or load, use Linux 6.1 or 6.12");
 }
 
 /* zlib also reads files that are not compressed. */
@@ -129,6 +142,20 @@ static void check_config(void)
 		finding(GRADE_OK, "config", "%s has all that the module needs", path);
 }
 
+static void explain_fred(void)
+{
+	const char *why = "support for it is written from the kernel's source, and has never run";
+
+	if (module_is_loaded()) {
+		finding(GRADE_NOTE, "processor", "FRED is on: %s", why);
+		remedy("to be safe, boot with fred=off");
+		return;
+	}
+	finding(GRADE_FAIL, "processor", "FRED is on, so the module loads only if told to: %s",
+		why);
+	remedy("boot with fred=off; or to try it, as root: modprobe vunwind allow_fred=1");
+}
+
 static void check_fred(void)
 {
 	FILE *file = fopen("/proc/cpuinfo", "re");
@@ -140,10 +167,8 @@ static void check_fred(void)
 	while (getline(&line, &size, file) > 0) {
 		if (strncmp(line, "flags", 5) != 0)
 			continue;
-		if (strstr(line, " fred ") || strstr(line, " fred\n")) {
-			finding(GRADE_FAIL, "processor", "the module does not support FRED");
-			remedy("boot with fred=off");
-		}
+		if (strstr(line, " fred ") || strstr(line, " fred\n"))
+			explain_fred();
 		break;
 	}
 	free(line);
