@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The command to record: forked first, and held back until its events are open. */
 #include <errno.h>
+#include <glob.h>
+#include <limits.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -15,18 +18,14 @@
 #define EXIT_NOT_FOUND 127
 #define EXIT_SIGNALLED 128
 
-static __noreturn void run_when_told(int channel, char **argv)
-{
-	int errnum;
-	char go;
+/* On a stalled mount, finding the command or running it takes for ever. */
+#define PATIENCE_MS 2000
 
-	if (read(channel, &go, 1) == 1) {
-		execvp(argv[0], argv);
-		errnum = errno;
-		send(channel, &errnum, sizeof(errnum), MSG_NOSIGNAL);
-	}
-	_exit(EXIT_NOT_FOUND);
-}
+/* The child sends which file it is likely to run, and later why it could not. */
+struct news {
+	int errnum;
+	char path[PATH_MAX];
+};
 
 static bool is_executable(const char *path)
 {
@@ -36,7 +35,7 @@ static bool is_executable(const char *path)
 }
 
 /* The file that execvp() is likely to run, allocated; or NULL. */
-char *find_executable(const char *name)
+static char *find_executable(const char *name)
 {
 	const char *dirs = getenv("PATH") ?: "/bin:/usr/bin";
 	char *path;
@@ -54,6 +53,37 @@ char *find_executable(const char *name)
 		dirs += len;
 	} while (*dirs++);
 	return NULL;
+}
+
+static __noreturn void run_when_told(int channel, char **argv)
+{
+	struct news news = {};
+	char go;
+
+	snprintf(news.path, sizeof(news.path), "%s", find_executable(argv[0]) ?: "");
+	send(channel, &news, sizeof(news), MSG_NOSIGNAL);
+	if (read(channel, &go, 1) == 1) {
+		execvp(argv[0], argv);
+		news.errnum = errno;
+		send(channel, &news, sizeof(news), MSG_NOSIGNAL);
+	}
+	_exit(EXIT_NOT_FOUND);
+}
+
+static bool get_news(const struct child *child, struct news *news, int timeout_ms)
+{
+	poll(&(struct pollfd){ .fd = child->channel, .events = POLLIN }, 1, timeout_ms);
+	return recv(child->channel, news, sizeof(*news), MSG_DONTWAIT) == sizeof(*news);
+}
+
+/* After child_prepare(): the file that it is likely to run, allocated; or NULL. */
+char *child_executable(const struct child *child)
+{
+	struct news news;
+
+	if (!child->pid || !get_news(child, &news, PATIENCE_MS) || !news.path[0])
+		return NULL;
+	return strdup(news.path);
 }
 
 /*
@@ -94,23 +124,77 @@ void child_abandon(struct child *child)
 	child->pid = 0;
 }
 
-/* Let the command call exec.  Returns 0 if that worked, or else an exit status. */
+static int cannot_run(const struct child *child, int errnum)
+{
+	say("cannot run '%s': %s: check %s", child->name, strerror(errnum),
+	    errnum == ENOENT ? "its name and PATH" : "that it is an executable file");
+	return errnum == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+/* Returns an exit status if exec is known to have failed, or else 0. */
+static int check_exec(const struct child *child, int timeout_ms)
+{
+	struct news news;
+
+	while (get_news(child, &news, timeout_ms))
+		if (news.errnum)
+			return cannot_run(child, news.errnum);
+	return 0;
+}
+
+/* Let the command call exec.  Returns an exit status if that fails at once, or else 0. */
 int child_release(struct child *child)
 {
-	int errnum;
+	int status;
 
 	if (!child->pid)
 		return 0;
-	if (send(child->channel, "", 1, MSG_NOSIGNAL) != 1) {
-		errnum = EINTR;
-	} else if (read(child->channel, &errnum, sizeof(errnum)) != sizeof(errnum)) {
-		close(child->channel);
-		return 0;
-	}
-	say("cannot run '%s': %s: check %s", child->name, strerror(errnum),
-	    errnum == ENOENT ? "its name and PATH" : "that it is an executable file");
-	child_abandon(child);
-	return errnum == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	if (send(child->channel, "", 1, MSG_NOSIGNAL) == 1)
+		status = check_exec(child, PATIENCE_MS);
+	else
+		status = cannot_run(child, EINTR);
+	if (status)
+		child_abandon(child);
+	return status;
+}
+
+static u64 signal_set(const char *status, const char *name)
+{
+	const char *field = strstr(status, name);
+
+	return field ? strtoull(field + strlen(name), NULL, 16) : 0;
+}
+
+static bool thread_is_deaf(const char *path)
+{
+	FILE *file = fopen(path, "re");
+	char *status = NULL;
+	size_t size = 0;
+	bool deaf;
+
+	if (!file)
+		return false;
+	deaf = getdelim(&status, &size, '\0', file) > 0 && strstr(status, "\nState:\tD") &&
+	       ((signal_set(status, "\nSigPnd:") | signal_set(status, "\nShdPnd:")) &
+		~signal_set(status, "\nSigBlk:"));
+	free(status);
+	fclose(file);
+	return deaf;
+}
+
+/* Is a thread of the command in a sleep that keeps it from taking a signal that it has? */
+bool child_is_deaf(const struct child *child)
+{
+	char pattern[64];
+	bool deaf = false;
+	glob_t found;
+
+	snprintf(pattern, sizeof(pattern), "/proc/%d/task/*/status", child->pid);
+	if (!glob(pattern, GLOB_NOSORT, NULL, &found))
+		for (size_t i = 0; i < found.gl_pathc && !deaf; i++)
+			deaf = thread_is_deaf(found.gl_pathv[i]);
+	globfree(&found);
+	return deaf;
 }
 
 void child_signal(const struct child *child, int signo)
@@ -128,4 +212,6 @@ void child_reap(struct child *child)
 		return;
 	child->pid = 0;
 	child->status = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNALLED + WTERMSIG(status);
+	child->status = check_exec(child, 0) ?: child->status;
+	close(child->channel);
 }

@@ -58,7 +58,7 @@ void parse_pids(struct pid_list *list, const char *text);
  * struct child - the command that is being recorded
  * @name: its first word
  * @pid: its process, or 0 if there is none or it has been reaped
- * @channel: a socket to it, until it has called exec
+ * @channel: a socket to it, until it has been reaped
  * @status: its exit status, as a shell would give it
  */
 struct child {
@@ -68,10 +68,11 @@ struct child {
 	int status;
 };
 
-char *find_executable(const char *name);
 int child_prepare(struct child *child, char **argv, bool keep_off_stdout);
+char *child_executable(const struct child *child);
 int child_release(struct child *child);
 void child_abandon(struct child *child);
+bool child_is_deaf(const struct child *child);
 void child_signal(const struct child *child, int signo);
 void child_reap(struct child *child);
 

@@ -13,15 +13,34 @@
 #define FLUSH_MS 1000
 #define STATUS_MS 500
 #define NEVER INT64_MAX
+/* A command that cannot take its signal at this many looks in a row is left behind. */
+#define DEAF_LOOKS 8
+#define LOOK_MS 250
 
+/* @next_look is NEVER until the command has been told to end. */
 struct run {
 	struct vunwind_recorder *rec;
 	struct child child;
 	struct status_line line;
 	int signal_fd;
+	s64 next_look;
+	int deaf_looks;
 	int status;
 	bool done;
 };
+
+static s64 now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static s64 earlier(s64 a, s64 b)
+{
+	return a < b ? a : b;
+}
 
 static bool is_ignored(int signo)
 {
@@ -67,7 +86,7 @@ static void yield_to(struct run *run, int signo)
 	sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
-/* Wait for a signal.  With a command, it is the command's end that ends the recording. */
+/* Act on a signal.  With a command, it is the command's end that ends the recording. */
 static void take_signal(struct run *run)
 {
 	struct child *child = &run->child;
@@ -85,23 +104,46 @@ static void take_signal(struct run *run)
 	} else if (info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL &&
 		   getpgid(child->pid) == getpgrp()) {
 		/* The terminal has sent it one too. */
+		run->next_look = now_ms() + LOOK_MS;
 	} else {
 		/* A script's background job ignores SIGINT, and so does its command. */
 		child_signal(child, is_ignored(info.ssi_signo) ? SIGTERM : info.ssi_signo);
+		run->next_look = now_ms() + LOOK_MS;
 	}
 }
 
-static s64 now_ms(void)
+/* A command on a stalled mount may outlast even SIGKILL, and must not keep us too. */
+static void look_at_child(struct run *run)
 {
-	struct timespec now;
+	struct child *child = &run->child;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	if (now_ms() < run->next_look)
+		return;
+	run->next_look = now_ms() + LOOK_MS;
+	run->deaf_looks = child->pid && child_is_deaf(child) ? run->deaf_looks + 1 : 0;
+	if (run->deaf_looks < DEAF_LOOKS)
+		return;
+	status_hide(&run->line);
+	say("'%s' is stalled and cannot take its signal: leaving process %d behind", child->name,
+	    child->pid);
+	child->pid = 0;
+	run->status = EXIT_FAILURE;
+	run->done = true;
 }
 
-static s64 earlier(s64 a, s64 b)
+/* Wait for a signal, for @other_fd or until @time. */
+static void await(struct run *run, int other_fd, s64 time)
 {
-	return a < b ? a : b;
+	s64 left = earlier(time, run->next_look) - now_ms();
+	struct pollfd fds[] = {
+		{ .fd = run->signal_fd, .events = POLLIN },
+		{ .fd = other_fd, .events = POLLIN },
+	};
+
+	if (poll(fds, ARRAY_SIZE(fds), left > 0 ? earlier(left, FLUSH_MS) : 0) > 0 &&
+	    fds[0].revents)
+		take_signal(run);
+	look_at_child(run);
 }
 
 /* Return when the next switch is due.  They keep to their times, however long each takes. */
@@ -123,13 +165,9 @@ static bool follow(struct run *run, const struct request *request)
 		request->duration_ns ? start + 1 + (s64)(request->duration_ns / 1000000) : NEVER;
 	s64 next_switch = period ? start + 1 + period : NEVER;
 	s64 next_status = status_is_possible() ? start + STATUS_MS : NEVER;
-	struct pollfd fds[] = {
-		{ .fd = run->signal_fd, .events = POLLIN },
-		{ .fd = vunwind_recorder_fd(run->rec), .events = POLLIN },
-	};
 
 	while (!run->done && vunwind_recorder_read(run->rec) > 0) {
-		s64 now = now_ms(), left;
+		s64 now = now_ms();
 
 		if (now >= deadline)
 			return true;
@@ -139,10 +177,8 @@ static bool follow(struct run *run, const struct request *request)
 			status_show(&run->line, run->rec, (now - start) / 1000);
 			next_status = now + STATUS_MS;
 		}
-		left = earlier(earlier(deadline, next_switch), next_status) - now_ms();
-		if (poll(fds, ARRAY_SIZE(fds), left > 0 ? earlier(left, FLUSH_MS) : 0) > 0 &&
-		    fds[0].revents)
-			take_signal(run);
+		await(run, vunwind_recorder_fd(run->rec),
+		      earlier(earlier(deadline, next_switch), next_status));
 	}
 	return false;
 }
@@ -160,11 +196,13 @@ static int record(struct run *run, const struct request *request)
 	/* The reader need not wait for the command. */
 	if (request->streams)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
-	if (timed_out)
+	if (timed_out) {
 		child_signal(&run->child, SIGTERM);
+		run->next_look = now_ms() + LOOK_MS;
+	}
 	/* Our own trouble, such as a full disk, is no reason to stop the command. */
 	while (run->child.pid)
-		take_signal(run);
+		await(run, -1, NEVER);
 	print_summary(&summary);
 	return run->child.status ?: run->status;
 }
@@ -182,7 +220,7 @@ static void raise_file_limit(void)
 
 static int start(struct run *run, const struct request *request)
 {
-	char *executable = request->command ? find_executable(request->command[0]) : NULL;
+	char *executable = child_executable(&run->child);
 	struct vunwind_record_opts opts = request->opts;
 	int err;
 
@@ -201,7 +239,7 @@ static int start(struct run *run, const struct request *request)
 /* Make a recording from start to end, and return the exit status. */
 int supervise(const struct request *request)
 {
-	struct run run = {};
+	struct run run = { .next_look = NEVER };
 	int status = request->command ?
 			     child_prepare(&run.child, request->command, request->streams) :
 			     0;

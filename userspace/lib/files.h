@@ -3,13 +3,13 @@
 #ifndef VU_LIB_FILES_H
 #define VU_LIB_FILES_H
 
+#include "jobs.h"
 #include "synth.h"
 
 struct vu_files;
 
-int vu_files_create(struct vu_files **files, struct vunwind *vu);
+int vu_files_create(struct vu_files **files, struct vunwind *vu, struct vu_jobs *jobs);
 void vu_files_note_record(struct vu_files *files, const struct vu_mmap2_record *record);
-void vu_files_note_process(struct vu_files *files, pid_t pid);
 void vu_files_note_path(struct vu_files *files, const char *path);
 void vu_files_wait(struct vu_files *files);
 void vu_files_take_build_ids(struct vu_files *files, struct vu_buf *feature);

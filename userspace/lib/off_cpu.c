@@ -7,7 +7,7 @@
  * asleep when it ends has not walked its stack.  Both are walked from outside.
  */
 #include "off_cpu.h"
-#include "remote.h"
+#include "sleepers.h"
 
 /* What ends a record that is not a sample */
 struct sample_id {
@@ -239,37 +239,21 @@ void vu_off_cpu_read(struct vu_off_cpu *off)
 		read_until(off, vu_off_cpu_now(off));
 }
 
-/* Walk a thread from outside.  Go through the threads of a process together. */
-static struct vu_waiter *walk(struct vu_off_cpu *off, struct vu_remote *remote, pid_t pid,
-			      pid_t tid)
+/* Walk struct vu_thread, sorted by process.  Unless @out is 0, their waits began then. */
+static void walk(struct vu_off_cpu *off, struct vu_jobs *jobs, const struct vu_buf *threads,
+		 u64 out)
 {
-	struct vunwind_stack stack = { .frames = off->scratch,
-				       .max_frames = off->sampler.max_frames };
-	struct vu_waiter *waiter = vu_waiter_get(&off->waits, pid, tid);
+	struct vu_sleeper_opts opts = { off->sampler.max_frames, sampled_event(off)->attr.clockid };
 
-	if (remote->space.pid != pid) {
-		vu_remote_free(remote);
-		*remote = (struct vu_remote){ .vu = off->sampler.vu, .space = { pid, true } };
-	}
-	if (!waiter || waiter->stack.nr || vu_remote_walk(remote, tid, &stack))
-		return NULL;
-	stack.time = vu_off_cpu_now(off);
-	stack.frames = malloc(stack.nr * sizeof(u64));
-	if (!stack.frames)
-		return NULL;
-	memcpy(stack.frames, off->scratch, stack.nr * sizeof(u64));
-	waiter->stack = stack;
-	waiter->logical = remote->logical;
-	remote->logical = (struct vu_buf){};
-	return waiter;
+	vu_sleepers_walk(&off->waits, jobs, threads, opts, out);
 }
 
 /* Begin; also for the target's threads that are asleep already. */
-int vu_off_cpu_start(struct vu_off_cpu *off)
+int vu_off_cpu_start(struct vu_off_cpu *off, struct vu_jobs *jobs)
 {
 	const struct vu_target *target = off->sampler.target;
 	const struct vu_thread *thread;
-	struct vu_remote remote = {};
+	struct vu_buf asleep = {};
 	u64 start;
 	int err;
 
@@ -280,15 +264,11 @@ int vu_off_cpu_start(struct vu_off_cpu *off)
 	err = vu_sampler_enable(&off->sampler);
 	if (err || target->all_tasks || target->partial)
 		return err;
-	vu_buf_for_each(thread, &target->threads) {
-		struct vu_waiter *waiter = NULL;
-
+	vu_buf_for_each(thread, &target->threads)
 		if (vu_proc_state(thread->tid) != 'R')
-			waiter = walk(off, &remote, thread->pid, thread->tid);
-		if (waiter)
-			waiter->current.out = start;
-	}
-	vu_remote_free(&remote);
+			vu_buf_add(&asleep, thread, sizeof(*thread));
+	walk(off, jobs, &asleep, start);
+	vu_buf_free(&asleep);
 	return 0;
 }
 
@@ -305,49 +285,52 @@ int vu_off_cpu_stop(struct vu_off_cpu *off)
 
 static int compare_threads(const void *left, const void *right)
 {
-	return ((const struct vu_thread *)left)->pid - ((const struct vu_thread *)right)->pid;
+	const struct vu_thread *a = left, *b = right;
+
+	return a->pid - b->pid ?: a->tid - b->tid;
+}
+
+static bool lacks_stack(struct vu_off_cpu *off, const struct vu_wait_sample *sample)
+{
+	const struct vu_waiter *waiter;
+
+	if (sample->header.type != PERF_RECORD_SAMPLE ||
+	    verdict_of(sample) != VUNWIND_TRUNCATED_ASLEEP)
+		return false;
+	waiter = vu_waiter_get(&off->waits, sample->pid, sample->tid);
+	return waiter && waiter->current.out && !waiter->stack.nr;
 }
 
 /* Walk the threads whose samples the drain has written without their stacks. */
-static void walk_sleepers(struct vu_off_cpu *off)
+static void walk_sleepers(struct vu_off_cpu *off, struct vu_jobs *jobs)
 {
 	struct batch batch = collect(off, UINT64_MAX);
-	const struct vu_thread *thread;
-	struct vu_remote remote = {};
 	struct vu_buf threads = {};
 	const struct item *item;
 
 	vu_buf_for_each(item, &batch.items) {
 		const struct vu_wait_sample *sample = (const void *)record_of(off, item);
 
-		if (sample->header.type == PERF_RECORD_SAMPLE &&
-		    verdict_of(sample) == VUNWIND_TRUNCATED_ASLEEP)
+		if (lacks_stack(off, sample))
 			vu_buf_add(&threads, &(struct vu_thread){ sample->pid, sample->tid, false },
-				   sizeof(*thread));
+				   sizeof(struct vu_thread));
 	}
 	free_batch(&batch);
 	if (threads.size)
-		qsort(threads.data, vu_buf_count(&threads, *thread), sizeof(*thread),
-		      compare_threads);
-	vu_buf_for_each(thread, &threads) {
-		const struct vu_waiter *waiter =
-			vu_waiter_get(&off->waits, thread->pid, thread->tid);
-
-		if (waiter && waiter->current.out)
-			walk(off, &remote, thread->pid, thread->tid);
-	}
-	vu_remote_free(&remote);
+		qsort(threads.data, vu_buf_count(&threads, struct vu_thread),
+		      sizeof(struct vu_thread), compare_threads);
+	walk(off, jobs, &threads, 0);
 	vu_buf_free(&threads);
 }
 
 /* After vu_off_cpu_stop(), add the waits of threads that still hold their samples. */
-int vu_off_cpu_finish(struct vu_off_cpu *off)
+int vu_off_cpu_finish(struct vu_off_cpu *off, struct vu_jobs *jobs)
 {
 	int err = vunwind_drain(off->sampler.vu);
 	const struct item *item;
 	struct batch batch;
 
-	walk_sleepers(off);
+	walk_sleepers(off, jobs);
 	/* The switches go first: they tell which of those walks came too late. */
 	batch = collect(off, UINT64_MAX);
 	for (int samples = 0; samples <= 1; samples++) {

@@ -34,10 +34,10 @@ static inline bool vu_off_cpu_is_on(const struct vu_off_cpu *off)
 }
 
 u64 vu_off_cpu_now(const struct vu_off_cpu *off);
-int vu_off_cpu_start(struct vu_off_cpu *off);
+int vu_off_cpu_start(struct vu_off_cpu *off, struct vu_jobs *jobs);
 void vu_off_cpu_read(struct vu_off_cpu *off);
 int vu_off_cpu_stop(struct vu_off_cpu *off);
-int vu_off_cpu_finish(struct vu_off_cpu *off);
+int vu_off_cpu_finish(struct vu_off_cpu *off, struct vu_jobs *jobs);
 int vu_off_cpu_count(struct vu_off_cpu *off, struct vunwind_summary *summary);
 void vu_off_cpu_free(struct vu_off_cpu *off);
 

@@ -51,14 +51,14 @@ pid_t vu_proc_tgid(pid_t tid)
 	return field ? strtol(field + strlen("\nTgid:"), NULL, 10) : -ESRCH;
 }
 
-/* The letter that ps shows, or 0 if the thread is gone */
+/* The letter that ps shows, or 0 if the thread is gone.  Reading stat would wait for an exec. */
 char vu_proc_state(pid_t tid)
 {
-	char stat[128], *end_of_name;
+	char status[256], *field;
 
-	vu_read_text(stat, sizeof(stat), "/proc/%d/task/%d/stat", tid, tid);
-	end_of_name = strrchr(stat, ')');
-	return end_of_name && end_of_name[1] ? end_of_name[2] : 0;
+	vu_read_text(status, sizeof(status), "/proc/%d/status", tid);
+	field = strstr(status, "\nState:\t");
+	return field ? field[strlen("\nState:\t")] : 0;
 }
 
 int vu_proc_comm(pid_t tid, char comm[VU_COMM_SIZE])

@@ -84,22 +84,6 @@ static int open_events(struct vunwind_recorder *rec, const struct vunwind_record
 	return err ?: vu_sampler_map(waits);
 }
 
-/* Have the tables ready that the first samples will need. */
-static void read_first_files(struct vunwind_recorder *rec, const char *executable)
-{
-	const struct vu_thread *thread;
-	pid_t last = -1;
-
-	if (executable)
-		vu_files_note_path(rec->files, executable);
-	vu_buf_for_each(thread, &rec->target.threads) {
-		if (thread->pid != last && !rec->target.on_exec)
-			vu_files_note_process(rec->files, thread->pid);
-		last = thread->pid;
-	}
-	vu_files_wait(rec->files);
-}
-
 int vunwind_recorder_open(struct vunwind_recorder **result,
 			  const struct vunwind_record_opts *user_opts)
 {
@@ -118,21 +102,23 @@ int vunwind_recorder_open(struct vunwind_recorder **result,
 	rec->flags = opts.flags;
 
 	err = vu_target_init(&rec->target, &opts);
+	err = err ?: vu_jobs_create(&rec->jobs);
+	err = err ?: vu_target_drop_stalled(&rec->target, rec->jobs);
 	err = err ?: open_events(rec, &opts);
-	err = err ?: vu_files_create(&rec->files, rec->sampler.vu);
+	err = err ?: vu_files_create(&rec->files, rec->sampler.vu, rec->jobs);
 	err = err ?: vu_recorder_begin_file(rec, &opts);
 	if (err) {
 		vunwind_recorder_close(rec);
 		return err;
 	}
-	read_first_files(rec, opts.executable);
+	vu_recorder_read_first_files(rec, opts.executable);
 	*result = rec;
 	return 0;
 }
 
 int vunwind_recorder_start(struct vunwind_recorder *rec)
 {
-	int err = vu_off_cpu_is_on(&rec->off_cpu) ? vu_off_cpu_start(&rec->off_cpu) : 0;
+	int err = vu_off_cpu_is_on(&rec->off_cpu) ? vu_off_cpu_start(&rec->off_cpu, rec->jobs) : 0;
 
 	/* In this order, a new mapping is in /proc or in a ring, or in both. */
 	if (!err && !rec->target.on_exec)
@@ -193,12 +179,12 @@ int vu_recorder_empty_rings(struct vunwind_recorder *rec)
 {
 	bool round_is_due = vu_now(CLOCK_MONOTONIC) - rec->round_ns >= ROUND_NS;
 	struct vu_ring *ring;
-	int err = 0;
+	int err = vu_recorder_take_mappings(rec);
 
 	read_mappings(rec);
 	if (vu_off_cpu_is_on(&rec->off_cpu)) {
 		vu_off_cpu_read(&rec->off_cpu);
-		err = vu_recorder_write_own(rec, &rec->off_cpu.records);
+		err = vu_recorder_write_own(rec, &rec->off_cpu.records) ?: err;
 	}
 	vu_buf_for_each(ring, &rec->sampler.rings) {
 		struct vu_records records = vu_ring_peek(ring);
@@ -206,7 +192,7 @@ int vu_recorder_empty_rings(struct vunwind_recorder *rec)
 		err = vu_recorder_write(rec, records) ?: err;
 		vu_ring_consume(ring, records.size);
 	}
-	if (round_is_due && rec->file.size != rec->round_size)
+	if (round_is_due && !rec->holds_round && rec->file.size != rec->round_size)
 		end_round(rec);
 	return err;
 }
@@ -235,7 +221,7 @@ static int take_last_samples(struct vunwind_recorder *rec)
 	/* Make room for what the drains deliver.  A failed write is reported later. */
 	vunwind_recorder_read(rec);
 	if (off_cpu)
-		err = vu_off_cpu_finish(off_cpu) ?: err;
+		err = vu_off_cpu_finish(off_cpu, rec->jobs) ?: err;
 	err = vunwind_drain(rec->sampler.vu) ?: err;
 	return vu_recorder_empty_rings(rec) ?: err;
 }
@@ -283,6 +269,7 @@ void vunwind_recorder_close(struct vunwind_recorder *rec)
 {
 	if (!rec)
 		return;
+	vu_jobs_destroy(rec->jobs);
 	vu_sampler_close(&rec->sampler);
 	vu_sampler_close(&rec->mappings);
 	vu_off_cpu_free(&rec->off_cpu);

@@ -156,33 +156,93 @@ static int list_all_processes(struct vu_buf *pids)
 	return 0;
 }
 
-static int describe_process(struct vunwind_recorder *rec, pid_t pid)
+/* Write records about the processes, or keep them for the next file; and free them. */
+static int add_description(struct vunwind_recorder *rec, struct vu_buf *records)
+{
+	if (!rec->described)
+		return vu_recorder_write_own(rec, records);
+	vu_buf_add(rec->described, records->data, records->size);
+	rec->described->failed |= records->failed;
+	vu_buf_free(records);
+	return 0;
+}
+
+/* Add the mappings that helpers have read.  Those of a process that was stalled come late. */
+int vu_recorder_take_mappings(struct vunwind_recorder *rec)
+{
+	struct vu_buf records = vu_jobs_take(rec->jobs, VU_QUEUE_MAPS);
+
+	return add_description(rec, &records);
+}
+
+/* Have the tables ready that the first samples will need. */
+void vu_recorder_read_first_files(struct vunwind_recorder *rec, const char *executable)
 {
 	struct vu_synth synth = new_synth(rec);
+	struct vu_records records;
+	struct vu_buf pids = {};
+	pid_t *pid;
 
-	vu_synth_threads(&synth, pid);
+	if (executable)
+		vu_files_note_path(rec->files, executable);
 	if (!rec->target.on_exec)
-		vu_synth_mappings(&synth, pid);
-	return vu_recorder_write_own(rec, &synth.records);
+		vu_target_processes(&rec->target, &pids);
+	vu_buf_for_each(pid, &pids)
+		vu_synth_ask_for_mappings(&synth, rec->jobs, *pid);
+	vu_buf_free(&pids);
+	vu_jobs_wait(rec->jobs, BIT(VU_QUEUE_MAPS), NULL, NULL);
+
+	/* They may change before the events are enabled, so they are not written. */
+	synth.records = vu_jobs_take(rec->jobs, VU_QUEUE_MAPS);
+	records = vu_records_of(&synth.records);
+	vu_recorder_scan(rec, &records);
+	vu_buf_free(&synth.records);
+	vu_files_wait(rec->files);
+}
+
+struct draining {
+	struct vunwind_recorder *rec;
+	int err;
+};
+
+static void keep_draining(void *arg)
+{
+	struct draining *draining = arg;
+
+	draining->err = draining->err ?: vu_recorder_empty_rings(draining->rec);
+}
+
+/* Thousands of processes, or one that is stalled, take longer than a ring does to fill. */
+static int describe(struct vunwind_recorder *rec, const struct vu_buf *pids, bool with_mappings)
+{
+	struct draining draining = { rec, 0 };
+	const pid_t *pid;
+
+	vu_buf_for_each(pid, pids) {
+		struct vu_synth synth = new_synth(rec);
+
+		vu_synth_threads(&synth, *pid);
+		draining.err = add_description(rec, &synth.records) ?: draining.err;
+		if (with_mappings)
+			vu_synth_ask_for_mappings(&synth, rec->jobs, *pid);
+		keep_draining(&draining);
+	}
+	vu_jobs_wait(rec->jobs, BIT(VU_QUEUE_MAPS), keep_draining, &draining);
+	keep_draining(&draining);
+	return draining.err;
 }
 
 /* Describe those that were there before recording began. */
 int vu_recorder_describe_processes(struct vunwind_recorder *rec)
 {
-	const struct vu_thread *thread;
 	struct vu_buf pids = {};
-	int err = rec->target.all_tasks ? list_all_processes(&pids) : 0;
-	pid_t *pid, last = -1;
+	int err = rec->target.all_tasks ? list_all_processes(&pids) :
+					  vu_target_processes(&rec->target, &pids);
 
-	vu_buf_for_each(pid, &pids)
-		err = err ?: describe_process(rec, *pid);
+	rec->holds_round = true;
+	err = err ?: describe(rec, &pids, !rec->target.on_exec);
+	rec->holds_round = false;
 	vu_buf_free(&pids);
-
-	vu_buf_for_each(thread, &rec->target.threads) {
-		if (thread->pid != last)
-			err = err ?: describe_process(rec, thread->pid);
-		last = thread->pid;
-	}
 	return err;
 }
 
@@ -215,25 +275,23 @@ int vu_recorder_end_file(struct vunwind_recorder *rec)
 	int err;
 
 	vu_files_wait(rec->files);
+	vu_jobs_tell_losses(rec->jobs);
 	err = add_build_ids(rec);
 	if (rec->flags & VUNWIND_RECORD_SWITCH)
 		err = vu_output_stamp(&rec->file.out) ?: err;
 	return err;
 }
 
-/* Steps 1 and 2.  Thousands of processes take longer than a ring does to fill. */
+/* Steps 1 and 2 */
 static int survey(struct vunwind_recorder *rec, struct vu_synth *synth, struct vu_buf *carried)
 {
 	struct vu_buf pids = {};
 	int err = vu_recorder_empty_rings(rec) ?: take_processes(rec, &pids);
-	pid_t *pid;
 
 	rec->carried = carried;
-	vu_buf_for_each(pid, &pids) {
-		vu_synth_threads(synth, *pid);
-		vu_synth_mappings(synth, *pid);
-		err = err ?: vu_recorder_empty_rings(rec);
-	}
+	rec->described = &synth->records;
+	err = err ?: describe(rec, &pids, true);
+	rec->described = NULL;
 	rec->carried = NULL;
 	vu_buf_free(&pids);
 	return err;

@@ -15,6 +15,7 @@
  * @mappings: wakes us as soon as code is mapped, so that its table is not late
  * @off_cpu: the event offcpu-time, if it is on
  * @kernel: where the kernel is
+ * @jobs: reads what belongs to other processes
  * @files: the executable files
  * @file: the output
  * @events: shallow copies of the struct vu_event that a file lists
@@ -22,6 +23,8 @@
  * @flags: VUNWIND_RECORD_*
  * @pids: a bit for each process that may be alive, if files are switched
  * @carried: during a switch, the side band that the next file needs too; else NULL
+ * @described: during a switch, the next file's description of the processes; else NULL
+ * @holds_round: the samples' mappings are still to come, so no round may end
  * @past_samples: the samples in earlier files
  * @past_bytes: the size of those
  * @nr_ended: how many of the polled events have lost their last task
@@ -39,6 +42,7 @@ struct vunwind_recorder {
 	struct vu_sampler mappings;
 	struct vu_off_cpu off_cpu;
 	struct vu_kernel kernel;
+	struct vu_jobs *jobs;
 	struct vu_files *files;
 	struct vu_perf_file file;
 	struct vu_buf events;
@@ -46,6 +50,8 @@ struct vunwind_recorder {
 	u64 flags;
 	u64 *pids;
 	struct vu_buf *carried;
+	struct vu_buf *described;
+	bool holds_round;
 	u64 past_samples;
 	u64 past_bytes;
 	size_t nr_ended;
@@ -66,6 +72,8 @@ size_t vu_recorder_scan(struct vunwind_recorder *rec, const struct vu_records *r
 int vu_recorder_write(struct vunwind_recorder *rec, struct vu_records records);
 int vu_recorder_write_own(struct vunwind_recorder *rec, struct vu_buf *buf);
 int vu_recorder_begin_file(struct vunwind_recorder *rec, const struct vunwind_record_opts *opts);
+int vu_recorder_take_mappings(struct vunwind_recorder *rec);
+void vu_recorder_read_first_files(struct vunwind_recorder *rec, const char *executable);
 int vu_recorder_describe_processes(struct vunwind_recorder *rec);
 int vu_recorder_end_file(struct vunwind_recorder *rec);
 void vu_recorder_free_file(struct vunwind_recorder *rec);

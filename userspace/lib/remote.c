@@ -294,16 +294,28 @@ static void walk_from(struct vu_remote *remote, const struct vunwind_regs *regs,
 	stack->time = vu_now(CLOCK_MONOTONIC);
 }
 
-static int get_regs(const struct vu_remote *remote, pid_t tid, struct vunwind_regs *regs)
+static int ask_for_regs(struct vunwind *vu, pid_t tid, struct vunwind_regs *regs)
 {
 	*regs = (struct vunwind_regs){ .size = sizeof(*regs), .tid = tid };
-	if (!ioctl(remote->vu->fd, VUNWIND_IOC_REGS, regs))
+	if (!ioctl(vu->fd, VUNWIND_IOC_REGS, regs))
 		return 0;
 	if (errno == EAGAIN)
 		return vu_fail(EAGAIN, "thread %d is running", tid);
 	if (errno == ENOEXEC)
 		return vu_fail(ENOEXEC, "thread %d runs no 64-bit user code", tid);
 	return vu_ioctl_failed(errno, "read a thread's registers");
+}
+
+static int get_regs(const struct vu_remote *remote, pid_t tid, struct vunwind_regs *regs)
+{
+	struct vunwind *vu;
+	int err;
+
+	if (remote->vu)
+		return ask_for_regs(remote->vu, tid, regs);
+	err = vunwind_open(&vu) ?: ask_for_regs(vu, tid, regs);
+	vunwind_close(vu);
+	return err;
 }
 
 /*

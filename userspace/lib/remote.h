@@ -7,7 +7,7 @@
 
 /**
  * struct vu_remote - a process; set @vu and @space.pid, and zero the rest
- * @vu: the connection
+ * @vu: the connection; or NULL, so that a walk that is stuck does not keep the module loaded
  * @space: its mappings
  * @read_at: when they were last read, or 0
  * @logical: what a ring would have before the last walk's chain; see logical.h

@@ -151,8 +151,34 @@ static int add_mapping(const struct vu_mapping *map, void *arg)
 	return 0;
 }
 
-/* Describe the code of a process, if it is still there and we may look. */
-void vu_synth_mappings(struct vu_synth *synth, pid_t pid)
+static void describe_code(const struct vu_mapping *process, const struct vu_buf *sample_type,
+			  struct vu_buf *answer)
 {
-	vu_proc_maps(pid, add_mapping, &(struct process){ synth, pid });
+	struct vu_synth synth = { .sample_type = *(const u64 *)sample_type->data };
+
+	vu_proc_maps(process->pid, add_mapping, &(struct process){ &synth, process->pid });
+	*answer = synth.records;
+}
+
+/**
+ * vu_synth_ask_for_mappings() - have the code of a process described
+ * @synth: gives the form of the records
+ * @jobs: will have them in VU_QUEUE_MAPS, if the process is still there and we may look
+ * @pid: the process
+ */
+void vu_synth_ask_for_mappings(const struct vu_synth *synth, struct vu_jobs *jobs, pid_t pid)
+{
+	static const struct vu_job_type type = {
+		.queue = VU_QUEUE_MAPS,
+		.work = describe_code,
+		.loss = "its mappings, so its frames have no names",
+	};
+	u64 sample_type = synth->sample_type;
+	struct vu_job job = {
+		.type = &type,
+		.subject.pid = pid,
+		.input = { .data = &sample_type, .size = sizeof(sample_type) },
+	};
+
+	vu_jobs_add(jobs, &job);
 }

@@ -5,8 +5,8 @@
 
 #include <linux/perf_event.h>
 
+#include "jobs.h"
 #include "kernel.h"
-#include "proc.h"
 
 /**
  * struct vu_synth - records in the making
@@ -38,6 +38,6 @@ void vu_synth_kernel(struct vu_synth *synth, const struct vu_kernel *kernel);
 void vu_synth_symbol(struct vu_synth *synth, u64 addr, u32 size, const struct vu_buf *names);
 void vu_synth_markers(struct vu_synth *synth);
 void vu_synth_threads(struct vu_synth *synth, pid_t pid);
-void vu_synth_mappings(struct vu_synth *synth, pid_t pid);
+void vu_synth_ask_for_mappings(const struct vu_synth *synth, struct vu_jobs *jobs, pid_t pid);
 
 #endif /* VU_LIB_SYNTH_H */

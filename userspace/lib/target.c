@@ -27,6 +27,17 @@ static bool next_range(const char **list, long *first, long *last)
 	return *first <= *last && *last <= MAX_CPU && (!*end || *end == ',');
 }
 
+/* @list is as in sysfs. */
+bool vu_list_has_cpu(const char *list, int cpu)
+{
+	long first, last;
+
+	while (next_range(&list, &first, &last))
+		if (first <= cpu && cpu <= last)
+			return true;
+	return false;
+}
+
 static bool select_cpu(struct vu_target *target, long nr)
 {
 	struct vu_cpu *cpu;
@@ -184,6 +195,86 @@ int vu_target_init(struct vu_target *target, const struct vunwind_record_opts *o
 		add_thread(target, -1, -1, false);
 	drop_duplicates(&target->threads);
 	return target->threads.failed ? vu_no_memory() : 0;
+}
+
+/* Append a pid_t for each process that was named. */
+int vu_target_processes(const struct vu_target *target, struct vu_buf *pids)
+{
+	const struct vu_thread *thread;
+	pid_t last = -1;
+
+	vu_buf_for_each(thread, &target->threads) {
+		if (thread->pid != last)
+			vu_buf_add(pids, &thread->pid, sizeof(thread->pid));
+		last = thread->pid;
+	}
+	return pids->failed ? vu_no_memory() : 0;
+}
+
+/* Reading stat takes the same lock as perf_event_open().  The answer is the pid. */
+static void await_exec(const struct vu_mapping *process, const struct vu_buf *input __maybe_unused,
+		       struct vu_buf *answer)
+{
+	char stat[16];
+
+	vu_read_text(stat, sizeof(stat), "/proc/%d/stat", process->pid);
+	vu_buf_add(answer, &process->pid, sizeof(process->pid));
+}
+
+static int compare_pids(const void *left, const void *right)
+{
+	return *(const pid_t *)left - *(const pid_t *)right;
+}
+
+static void keep_only(struct vu_buf *threads, struct vu_buf *pids)
+{
+	struct vu_thread *thread, *kept = threads->data;
+	size_t nr = vu_buf_count(pids, pid_t);
+
+	qsort(pids->data, nr, sizeof(pid_t), compare_pids);
+	vu_buf_for_each(thread, threads)
+		if (bsearch(&thread->pid, pids->data, nr, sizeof(pid_t), compare_pids))
+			*kept++ = *thread;
+	threads->size = (void *)kept - threads->data;
+}
+
+/**
+ * vu_target_drop_stalled() - leave out the processes that are stuck in execve()
+ * @target: the target
+ * @jobs: finds them, and warns of each
+ *
+ * Opening an event on one would wait for it, as it closes a file on a stalled mount.
+ *
+ * Return: 0, or a negative errno if no process is left.
+ */
+int vu_target_drop_stalled(struct vu_target *target, struct vu_jobs *jobs)
+{
+	static const struct vu_job_type type = {
+		.queue = VU_QUEUE_EXEC,
+		.work = await_exec,
+		.loss = "it, since it is in the middle of execve()",
+	};
+	struct vu_buf pids = {};
+	pid_t *pid;
+	int err;
+
+	if (target->all_tasks || target->on_exec)
+		return 0;
+	err = vu_target_processes(target, &pids);
+	vu_buf_for_each(pid, &pids)
+		vu_jobs_add(jobs, &(struct vu_job){ .type = &type, .subject.pid = *pid });
+	vu_buf_free(&pids);
+	vu_jobs_wait(jobs, BIT(VU_QUEUE_EXEC), NULL, NULL);
+
+	pids = vu_jobs_take(jobs, VU_QUEUE_EXEC);
+	if (pids.failed)
+		err = vu_no_memory();
+	else if (pids.size)
+		keep_only(&target->threads, &pids);
+	else
+		err = vu_fail(EBUSY, "none of the processes answers: try again later, or use -a");
+	vu_buf_free(&pids);
+	return err;
 }
 
 void vu_target_free(struct vu_target *target)

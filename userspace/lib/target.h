@@ -3,7 +3,7 @@
 #ifndef VU_LIB_TARGET_H
 #define VU_LIB_TARGET_H
 
-#include "util.h"
+#include "jobs.h"
 
 /**
  * struct vu_thread - what to open events on
@@ -45,7 +45,10 @@ struct vu_target {
 	bool partial;
 };
 
+bool vu_list_has_cpu(const char *list, int cpu);
 int vu_target_init(struct vu_target *target, const struct vunwind_record_opts *opts);
+int vu_target_processes(const struct vu_target *target, struct vu_buf *pids);
+int vu_target_drop_stalled(struct vu_target *target, struct vu_jobs *jobs);
 void vu_target_free(struct vu_target *target);
 
 #endif /* VU_LIB_TARGET_H */
