@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # What the guest tests of the command and the library run.
 
-command-workloads := $(addprefix $(B)/bin/,hits sleepers waits)
+command-workloads := $(addprefix $(B)/bin/,hits sleepers stalls waits)
 
 $(command-workloads): $(B)/bin/%: selftests/command/%.c selftests/workloads/workload.h
 	@mkdir -p $(@D)
@@ -20,3 +20,18 @@ $(B)/unmapped/ready: selftests/command/unmapped.sh selftests/workloads/chains.c 
 	@touch $@
 
 guest-programs: $(command-workloads) $(B)/bin/library-calls $(B)/unmapped/ready
+
+$(B)/bin/open-events: selftests/command/open-events.c $(B)/libvunwind.a
+	@mkdir -p $(@D)
+	$(CC) $(filter-out -MMD -MP,$(vu-user-cflags)) -iquote userspace/lib -o $@ $^ $(vu-lib-libs) \
+		-Wl,--wrap=open,--wrap=opendir,--wrap=ioctl,--wrap=syscall
+
+.PHONY: test-opening
+test-opening: $(B)/bin/open-events
+	@echo "Tests of opening events on made-up machines"
+	@$(vu-pytest) --rootdir=selftests/command --confcutdir=selftests/command selftests/command
+
+test-host: test-opening
+
+# For the oldest and the newest perf
+guest-programs: $(kernels)/6.1/ready $(kernels)/newest/ready

@@ -84,8 +84,9 @@ static int adopt_failed(int errnum, int fd)
 		return vu_fail(errnum, "cannot adopt the event: %s",
 			       "it must sample user call chains, and the options must be in range");
 	case EOPNOTSUPP:
-		return vu_fail(errnum, "cannot adopt the event: its samples cannot be deferred: %s",
-			       "use no breakpoint, and sample no registers, stack or counters");
+		return vu_fail(
+			errnum, "cannot adopt the event: its samples cannot be deferred: %s",
+			"use no breakpoint or defer_callchain, and sample no registers, stack or counters");
 	case EBUSY:
 		return vu_fail(
 			errnum, "cannot adopt the event: %s",

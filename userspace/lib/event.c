@@ -113,6 +113,7 @@ static struct vu_event *add_software(struct vu_buf *events, const char *name, u6
 	event->attr.type = PERF_TYPE_SOFTWARE;
 	event->attr.config = config;
 	event->attr.sample_period = 1;
+	event->attr.exclude_guest = 1;
 	event->levels_chosen = true;
 	event->name = strdup(name);
 	return event->name ? event : NULL;
@@ -134,7 +135,6 @@ static void set_common(struct perf_event_attr *attr, const struct perf_event_att
 {
 	attr->size = sizeof(*attr);
 	attr->disabled = 1;
-	attr->exclude_guest = 1;
 	attr->sample_id_all = 1;
 	attr->read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID;
 	attr->sample_type |= common->sample_type | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
@@ -156,6 +156,8 @@ static int configure(struct vu_event *event, const struct vunwind_record_opts *o
 	struct perf_event_attr *attr = &event->attr;
 	int err = set_rate(attr, opts);
 
+	if (!event->guests_chosen)
+		attr->exclude_guest = 1;
 	/* Asked for its period, a software event takes a sample at every hit. */
 	if (!attr->freq && attr->sample_period > 1)
 		attr->sample_type &= ~PERF_SAMPLE_PERIOD;
@@ -233,7 +235,7 @@ int vu_events_init(struct vu_buf *events, struct vu_buf *off_cpu,
 	if (err)
 		return err;
 	/* What a task maps on another CPU, or before it joins the cgroup, matters too. */
-	if (target->partial || !events->size)
+	if (target->partial || !events->size || tracker->pmus.size)
 		tracker = add_dummy(events);
 	if (!tracker)
 		return vu_no_memory();
@@ -277,6 +279,7 @@ void vu_events_free(struct vu_buf *events)
 		vu_probe_remove(event);
 		vu_buf_free(&event->fds);
 		vu_buf_free(&event->ids);
+		vu_buf_free(&event->pmus);
 		free(event->name);
 		free(event->system);
 		free(event->format);

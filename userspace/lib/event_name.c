@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The names of events, in perf's syntax. */
+#include <stdio.h>
+
 #include "tracepoint.h"
 
 #define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
@@ -91,26 +93,71 @@ static bool parse_raw(struct perf_event_attr *attr, const char *name)
 	return true;
 }
 
-/* Cut "u", "k", "pp" and the like off the end of @name, after a colon or a PMU's terms. */
-static void parse_modifiers(struct vu_event *event, char *name)
+/* All the letters that perf knows, and those of them that are of use here */
+#define PERF_MODIFIERS "ukhpPGHSDIWebRX"
+#define MODIFIERS "ukhpPGHDI"
+
+static bool is_plain_name(const char *name)
 {
-	char *start = name + strlen(name);
+	struct perf_event_attr attr;
+
+	return parse_generic(&attr, name) || parse_cache(&attr, name) || parse_raw(&attr, name);
+}
+
+/* Cut off what follows a PMU's terms, a tracepoint's second colon or another event's first. */
+static const char *cut_modifiers(char *name, char *copy, size_t size)
+{
+	char *colon = strchr(name, ':'), *slash = strrchr(name, '/');
+
+	if (slash) {
+		if (slash == strchr(name, '/'))
+			return "";
+		snprintf(copy, size, "%s", slash + 1 + (slash[1] == ':'));
+		slash[1] = '\0';
+		return copy;
+	}
+	if (!colon)
+		return "";
+	*colon = '\0';
+	if (is_plain_name(name))
+		return colon + 1;
+	*colon = ':';
+	colon = strchr(colon + 1, ':');
+	if (!colon)
+		return "";
+	*colon = '\0';
+	return colon + 1;
+}
+
+static int apply_modifiers(struct vu_event *event, const char *letters)
+{
+	struct perf_event_attr *attr = &event->attr;
+	char bad = letters[strspn(letters, MODIFIERS)];
 	int precision = 0;
 
-	while (start > name && strchr("ukp", start[-1]))
-		start--;
-	if (start == name || !*start || !strchr(":/", start[-1]))
-		return;
-	event->levels_chosen = strpbrk(start, "uk");
+	if (bad)
+		return vu_fail(EINVAL, "%s modifier '%c' in '%s': use any of %s",
+			       strchr(PERF_MODIFIERS, bad) ? "unsupported" : "unknown", bad,
+			       event->name, MODIFIERS);
+	event->levels_chosen = strpbrk(letters, "ukh");
 	if (event->levels_chosen) {
-		event->attr.exclude_user = !strchr(start, 'u');
-		event->attr.exclude_kernel = !strchr(start, 'k');
-		event->attr.exclude_hv = 1;
+		attr->exclude_user = !strchr(letters, 'u');
+		attr->exclude_kernel = !strchr(letters, 'k');
+		attr->exclude_hv = !strchr(letters, 'h');
 	}
-	for (const char *c = start; *c; c++)
+	event->guests_chosen = strpbrk(letters, "GH");
+	if (event->guests_chosen) {
+		attr->exclude_guest = !strchr(letters, 'G');
+		attr->exclude_host = !strchr(letters, 'H');
+	}
+	attr->pinned = !!strchr(letters, 'D');
+	attr->exclude_idle = !!strchr(letters, 'I');
+	event->most_precise = strchr(letters, 'P');
+	for (const char *c = letters; *c; c++)
 		precision += *c == 'p';
-	event->attr.precise_ip = precision < 3 ? precision : 3;
-	start[start[-1] == ':' ? -1 : 0] = '\0';
+	attr->precise_ip =
+		event->most_precise || precision > VU_MAX_PRECISION ? VU_MAX_PRECISION : precision;
+	return 0;
 }
 
 /* @name is used up. */
@@ -118,15 +165,19 @@ static int parse(struct vu_event *event, char *name)
 {
 	struct perf_event_attr *attr = &event->attr;
 	const char *system;
+	char letters[32];
+	int err;
 
 	if (vu_is_probe(name))
 		return vu_probe_parse(event, name);
 	if (!strncmp(name, "mem:", 4))
 		return vu_fail(EOPNOTSUPP, "the samples of breakpoint '%s' cannot be deferred: %s",
 			       name, "use a uprobe, or perf record");
-	parse_modifiers(event, name);
+	err = apply_modifiers(event, cut_modifiers(name, letters, sizeof(letters)));
+	if (err)
+		return err;
 	if (parse_generic(attr, name) || parse_cache(attr, name) || parse_raw(attr, name))
-		return 0;
+		return vu_pmu_find_cores(event);
 	if (strchr(name, '/'))
 		return vu_pmu_parse(event, name);
 	system = strsep(&name, ":");

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Events such as cpu/event=0x3c,umask=1/, which a PMU describes in sysfs. */
 #include <ctype.h>
+#include <dirent.h>
+#include <stdio.h>
 
 #include "event.h"
 
@@ -80,11 +82,67 @@ static bool set_term(struct parser *p, char *term)
 	return true;
 }
 
+/* A kind of core has the file "cpus", and what several CPUs share has "cpumask". */
+static bool read_pmu(struct vu_pmu *pmu, const char *name, const char *list)
+{
+	char type[16];
+
+	*pmu = (struct vu_pmu){};
+	if (vu_read_text(pmu->cpus, sizeof(pmu->cpus), DEVICES "/%s/%s", name, list) < 0 ||
+	    vu_read_text(type, sizeof(type), DEVICES "/%s/type", name) <= 0)
+		return false;
+	snprintf(pmu->name, sizeof(pmu->name), "%.*s", (int)sizeof(pmu->name) - 1, name);
+	pmu->type = strtoul(type, NULL, 10);
+	return true;
+}
+
+/**
+ * vu_pmu_find_cores() - on a processor with several kinds of core, find those for an event
+ * @event: a generic or a raw one
+ *
+ * A raw code means something else on each kind, so it is only for the one that
+ * the kernel gives it to.
+ *
+ * Return: 0 or -ENOMEM.
+ */
+int vu_pmu_find_cores(struct vu_event *event)
+{
+	bool is_raw = event->attr.type == PERF_TYPE_RAW;
+	DIR *dir = is_raw || vu_event_is_generic(event) ? opendir(DEVICES) : NULL;
+	struct dirent *entry;
+	struct vu_pmu pmu;
+
+	if (!dir)
+		return 0;
+	while ((entry = readdir(dir))) {
+		if (!read_pmu(&pmu, entry->d_name, "cpus") || (is_raw && pmu.type != PERF_TYPE_RAW))
+			continue;
+		vu_buf_add(&event->pmus, &pmu, sizeof(pmu));
+		if (is_raw)
+			vu_warn("%s is sampled only on the CPUs of %s (%s): %s", event->name,
+				pmu.name, pmu.cpus, "for others, write PMU/config=CODE/");
+	}
+	closedir(dir);
+	return event->pmus.failed ? vu_no_memory() : 0;
+}
+
+/* The one of @event->pmus that a CPU has, or NULL */
+struct vu_pmu *vu_pmu_on(const struct vu_event *event, int cpu)
+{
+	struct vu_pmu *pmu;
+
+	vu_buf_for_each(pmu, &event->pmus)
+		if (vu_list_has_cpu(pmu->cpus, cpu))
+			return pmu;
+	return NULL;
+}
+
 /* Make @event the one that "PMU/TERM,.../" describes.  @spec is used up. */
 int vu_pmu_parse(struct vu_event *event, char *spec)
 {
 	struct parser p = { event, strsep(&spec, "/") };
 	char *terms = strsep(&spec, "/"), type[16];
+	struct vu_pmu pmu;
 
 	if (!terms || !spec || *spec)
 		return vu_fail(EINVAL, "bad event '%s': write PMU/TERM=VALUE,.../", event->name);
@@ -99,5 +157,7 @@ int vu_pmu_parse(struct vu_event *event, char *spec)
 		if (!set_term(&p, strsep(&terms, ",")))
 			return vu_fail(EINVAL, "bad term in '%s': see format and events in %s/%s",
 				       event->name, DEVICES, p.pmu);
-	return 0;
+	if (read_pmu(&pmu, p.pmu, "cpumask") || read_pmu(&pmu, p.pmu, "cpus"))
+		vu_buf_add(&event->pmus, &pmu, sizeof(pmu));
+	return event->pmus.failed ? vu_no_memory() : 0;
 }

@@ -56,32 +56,56 @@ static int open_instance(struct vu_sampler *sampler, struct vu_event *event,
 	return err ?: fd;
 }
 
+/* @err is the last refusal, whose message stands; or 0. */
+static int check_pmus(const struct vu_event *event, int err)
+{
+	const struct vu_pmu *pmu = event->pmus.data;
+
+	if (!event->fds.size && !err)
+		return vu_fail(ENODEV, "none of the chosen CPUs can sample %s: %s has CPUs '%s'",
+			       event->name, pmu->name, pmu->cpus);
+	if (!event->fds.size)
+		return err;
+	vu_buf_for_each(pmu, &event->pmus)
+		if (pmu->refused)
+			vu_warn("%s cannot sample %s: CPUs %s are left out", pmu->name, event->name,
+				pmu->cpus);
+	return 0;
+}
+
 static int open_event(struct vu_sampler *sampler, struct vu_event *event)
 {
 	const struct vu_target *target = sampler->target;
 	const struct vu_cpu *cpu, *cpus = target->cpus.data;
 	const struct vu_thread *thread;
 	pid_t ended = 0;
+	int refusal = 0;
 
 	vu_buf_for_each(thread, &target->threads) {
 		vu_buf_for_each(cpu, &target->cpus) {
 			struct instance new = { .cpu = cpu - cpus, .polled = event->attr.task };
 
-			if (!cpu->sampled && !vu_event_is_dummy(event))
+			if ((!cpu->sampled && !vu_event_is_dummy(event)) ||
+			    !vu_event_is_for_cpu(event, cpu->nr))
 				continue;
 			new.fd = open_instance(sampler, event, thread, cpu->nr);
 			if (new.fd == -ESRCH) {
 				ended = thread->tid;
 				break;
 			}
-			if (new.fd < 0)
+			if (new.fd < 0 && vu_event_is_for_cpu(event, cpu->nr))
 				return new.fd;
-			vu_buf_add(&sampler->instances, &new, sizeof(new));
+			if (new.fd < 0)
+				refusal = new.fd;
+			else
+				vu_buf_add(&sampler->instances, &new, sizeof(new));
 		}
 	}
 	if (sampler->instances.failed)
 		return vu_no_memory();
-	return event->fds.size ? 0 : vu_no_such_task(ended);
+	if (!event->fds.size && ended)
+		return vu_no_such_task(ended);
+	return event->pmus.size ? check_pmus(event, refusal) : 0;
 }
 
 static void unmap_rings(struct vu_sampler *sampler)
