@@ -22,9 +22,17 @@ def test_a_32_bit_system_call_is_left_alone(guest):
 
 @pytest.mark.parametrize("case", [
     "wild", "looping", "fault", "no_stack", "side_effects", "userfault",
-    "userfault_in_task_work", "stalled_server"])
+    "userfault_in_task_work", "stalled_server", "locked_mappings"])
 def test_a_walk_that_goes_astray_gets_its_verdict(guest, case):
     guest.run(f"check-stacks {case}")
+
+
+def test_a_walk_in_a_full_cgroup_fails_rather_than_kills(guest):
+    events = guest.run("""
+        cd /sys/fs/cgroup; echo +memory >cgroup.subtree_control; mkdir starved
+        trap 'echo 1 >starved/cgroup.kill; rmdir starved; echo -memory >cgroup.subtree_control' EXIT
+        (cd starved; check-stacks full_cgroup; cat memory.events)""").out.splitlines()
+    assert "oom_kill 0" in events and "oom 0" not in events
 
 
 def test_a_fault_does_not_make_init_killable(guest):

@@ -5,6 +5,7 @@
  */
 #include <linux/userfaultfd.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <sys/timerfd.h>
 
 #include "fuse.h"
@@ -217,7 +218,8 @@ static void *serve_until_open(void *fd)
 	return NULL;
 }
 
-static void stalled_server(void)
+/* Map a file whose server answers no more.  Return the server's descriptor. */
+static int map_stalled_file(void)
 {
 	pthread_t server;
 	int fd;
@@ -229,11 +231,111 @@ static void stalled_server(void)
 	CHECK(!stat("file", &(struct stat){ 0 }));
 	target = map(PAGE, PROT_READ, MAP_PRIVATE, open("file", O_RDONLY));
 	CHECK(!pthread_join(server, NULL));
+	return fd;
+}
+
+static void stalled_server(void)
+{
+	int fd = map_stalled_file();
 
 	sample_thread(0);
 	expect(VUNWIND_TRUNCATED_UNSAFE_MEMORY, frame_at_target);
 	check_silent(fd);
 	close(fd);
+}
+
+static sem_t reader_turn, writer_turn;
+static int writer_stat;
+
+/* Unlike a fault of its own, this keeps mmap_lock while it waits for the server. */
+static void *hold_for_reading(void *unused)
+{
+	int memory = open("/proc/self/mem", O_RDONLY);
+	char byte;
+
+	CHECK(!sem_wait(&reader_turn));
+	FAILS_WITH(EIO, pread(memory, &byte, 1, (off_t)target));
+	return unused;
+}
+
+static void *queue_for_writing(void *unused)
+{
+	__atomic_store_n(&writer_stat, open("/proc/thread-self/stat", O_RDONLY), __ATOMIC_RELEASE);
+	CHECK(!sem_wait(&writer_turn) && !munmap(target, PAGE));
+	return unused;
+}
+
+static bool writer_is_queued(void)
+{
+	char text[128] = "";
+
+	CHECK(pread(writer_stat, text, sizeof(text) - 1, 0) > 0);
+	return strrchr(text, ')')[2] == 'D';
+}
+
+/* A thread that takes no fault of its own goes on, although every fault would wait. */
+static void locked_mappings(void)
+{
+	int server = map_stalled_file(), event, done[2];
+	struct range image;
+
+	/* A child keeps the server's end open, but not for ever, in case this thread does wait. */
+	CHECK(!pipe(done));
+	if (!fork()) {
+		poll(&(struct pollfd){ done[0], POLLIN, 0 }, 1, PATIENCE * 1000);
+		_exit(close(server));
+	}
+	CHECK(!sem_init(&reader_turn, 0, 0) && !sem_init(&writer_turn, 0, 0));
+	start_thread(hold_for_reading, NULL);
+	start_thread(queue_for_writing, NULL);
+	event = sample_thread(0);
+	expect(VUNWIND_COMPLETE, busy);
+	CHECK(!ioctl(event, PERF_EVENT_IOC_DISABLE, 0));
+	UNTIL(__atomic_load_n(&writer_stat, __ATOMIC_ACQUIRE))
+		usleep(1000);
+	/* Everything is to be in memory but the file and the image. */
+	CHECK(!mprotect(target, PAGE, PROT_NONE) && !mlockall(MCL_CURRENT) && !munlockall());
+	CHECK(!mprotect(target, PAGE, PROT_READ));
+	CHECK(find_arena(&image, 1) && !madvise(image.start, image.size, MADV_DONTNEED));
+
+	CHECK(!sem_post(&reader_turn) && poll(&(struct pollfd){ server, POLLIN, 0 }, 1, -1) == 1);
+	CHECK(!close(server) && !sem_post(&writer_turn));
+	UNTIL(writer_is_queued())
+		usleep(1000);
+	CHECK(!ioctl(event, PERF_EVENT_IOC_ENABLE, 0));
+	expect(VUNWIND_TRUNCATED_BUSY, busy);
+	CHECK(writer_is_queued() && write(done[1], "", 1) == 1);
+	expect(VUNWIND_COMPLETE, busy);
+}
+
+static void nap(void)
+{
+	usleep(1000);
+}
+
+/* In a cgroup's directory.  Each walk of the child needs a page table that it has no room for. */
+static void full_cgroup(void)
+{
+	const size_t step = 2UL << 20, size = 4096 * step;
+	char *region = map(size, PROT_READ, MAP_PRIVATE | MAP_NORESERVE, -1), byte = 0;
+	int ready[2];
+	pid_t child;
+
+	CHECK(!pipe(ready));
+	child = fork();
+	if (!child) {
+		CHECK(dprintf(open("cgroup.procs", O_WRONLY), "0") > 0);
+		for (size_t i = 0;; i++) {
+			frame_at(region + i * step % size);
+			nap();
+			if (i == 1)
+				CHECK(write(ready[1], &byte, 1) == 1);
+		}
+	}
+	CHECK(read(ready[0], &byte, 1) == 1 && !system("cat memory.current >memory.max"));
+	sample_thread(child);
+	expect(VUNWIND_TRUNCATED_NO_MEMORY, nap);
+	CHECK(!kill(child, SIGTERM) && WTERMSIG(reap(child)) == SIGTERM);
 }
 
 /* To be run with a small max_share */
@@ -258,6 +360,8 @@ static const struct mode modes[] = {
 	{ "userfault", userfault },
 	{ "userfault_in_task_work", userfault_in_task_work },
 	{ "stalled_server", stalled_server },
+	{ "locked_mappings", locked_mappings },
+	{ "full_cgroup", full_cgroup },
 	{ "throttled", throttled },
 };
 
