@@ -96,14 +96,18 @@ unpack_with_libraries()
 # Make the programs in $2... run in place, with the libraries that are unpacked in $1.
 relocate()
 {
-	local libraries=$1/usr/lib/x86_64-linux-gnu file
+	local libraries=$1/usr/lib/x86_64-linux-gnu programs file
 
-	find "${@:2}" -type f -executable | while read -r file; do
-		patchelf --print-interpreter "$file" &>/dev/null || continue
-		patchelf --set-interpreter "$libraries/ld-linux-x86-64.so.2" "$file"
-		# Unlike DT_RUNPATH, DT_RPATH also holds for the libraries' libraries.
-		patchelf --force-rpath --set-rpath "$libraries" "$file"
-	done
+	programs=$(find "${@:2}" -type f -executable)
+	while read -r file; do
+		[[ $(readelf -l "$file" 2>&1) = *INTERP* ]] || continue
+		mv "$file" "$file.elf"
+		install /dev/stdin "$file" <<-EOT
+			#!/bin/sh
+			exec "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" \\
+				--argv0 "\$0" "$file.elf" "\$@"
+		EOT
+	done <<<"$programs"
 }
 
 # Unpack Debian's kernel source, once, and print where it is.
