@@ -60,7 +60,14 @@ def test_no_chain_is_taken_from_a_stack_that_is_being_copied_back(guest, python)
         assert ("switching" in functions(sample)) <= starts_process(sample), sample.chain
     copying = [s for s in samples if s.verdict == "truncated_bad_stack"]
     assert_share(copying, lambda s: "_greenlet" in s.user[-1].file and len(s.user) < 8, 1, 10)
-    assert_share([s for s in samples if s.verdict != "truncated_bad_stack"], is_complete, 0.95)
+
+    def is_whole(sample):
+        """In a switch, greenlet 3 unlinks the entries that give Python frames their places."""
+        if sample.verdict == "truncated_interpreter":
+            return "g_switchstack" in sample.chain and (ends_at_base(sample) or starts_process(sample))
+        return is_complete(sample)
+
+    assert_share([s for s in samples if s.verdict != "truncated_bad_stack"], is_whole, 0.95)
 
 
 def test_gevent(guest, python):
