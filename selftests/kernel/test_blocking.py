@@ -6,6 +6,7 @@ goes through the same, which shows that no more is asked of vunwind than perf gi
 """
 
 import pytest
+from command import until
 from recording import assert_share, is_complete
 
 PERF = "perf record -B -N --no-bpf-event -g -F 999"
@@ -23,7 +24,8 @@ def play(guest, recorder):
         """`subject` names the process that meets the obstacle."""
         if recorder == "perf":
             # perf moves itself to each CPU that it records, and would starve on the spinner's.
-            guest.run(f"check-blocking {obstacle} {rounds} '{PERF}{' -C 1' * (subject == 'spinner')}'")
+            cpus = "-C 1" if subject == "spinner" else ""
+            guest.run(f"check-blocking {obstacle} {rounds} '{PERF} {cpus}'")
             return
         guest.run(f"check-blocking {obstacle} {rounds} 'vunwind record -F 999'")
         others = []
@@ -75,11 +77,19 @@ def test_a_recording_while_mmap_lock_is_held(play, rounds):
     play("mmap_lock", rounds, "writer")
 
 
-def test_a_real_time_spinner(play):
+@pytest.fixture
+def switched_off(guest, play):
+    """A spinner that starts while the hooks are being removed would hold that up, and with it
+    the next recording; docs/waiting.rst says so."""
+    guest.run(until("! grep -qs '\\[vunwind\\]\\|+vunwind$' /sys/kernel/tracing/enabled_functions "
+                    "/proc/[0-9]*/comm"))
+
+
+def test_a_real_time_spinner(play, switched_off):
     play("spinner", "aap", "spinner")
 
 
-def test_a_real_time_spinner_that_is_never_throttled(guest, play):
+def test_a_real_time_spinner_that_is_never_throttled(guest, play, switched_off):
     guest.set("/proc/sys/kernel/sched_rt_runtime_us", -1)
     # Since Linux 6.12 this, too, gives ordinary tasks a turn.
     if not guest.run(f"test -e {FAIR_SERVER}", check=False).status:

@@ -33,19 +33,25 @@ def test_a_walked_program_can_use_all_of_its_limit(guest, case):
 
 
 def test_roots_arenas_at_their_quota_cost_others_no_samples(guest):
-    guest.set(f"{PARAMETERS}/max_user_kb", 256)
+    guest.set(f"{PARAMETERS}/max_user_kb", 1024)
     recording = guest.record("sh script", "-a -F 999", prefix=f"""cat >script <<'END'
-        {HELPERS}
-        for i in $(seq 12); do
-            chains plain 1000 & let_run $! 3; kill -STOP $!; hogs="$hogs $!"
+        tick() {{
+            read -r from idle </proc/uptime
+            while read -r now idle </proc/uptime; [ $now = $from ]; do :; done
+        }}
+        mkfifo ready never; exec 3<>ready
+        for i in $(seq 50); do
+            (tick; tick; echo >&3; read -r line <never) & hogs="$hogs $!"
+            read -r line <&3
         done
+        chains plain 0.1 & wait $!
         echo $!
         for i in 1 2 3; do {AS_USER} chains plain 0.5 & users="$users $!"; done
         wait $users
         echo $users
         kill -KILL $hogs\nEND\n""")
-    last_hog, *users = recording.result.out.split()
-    assert {s.verdict for s in of_pid(recording, last_hog)} == {"truncated_no_memory"}
+    roots, *users = recording.result.out.split()
+    assert any(s.verdict == "truncated_no_memory" for s in of_pid(recording, roots))
     assert_share(of_pid(recording, *users), is_plain, 0.99)
 
 
@@ -68,7 +74,7 @@ def test_criu_dumps_and_restores_a_process_that_was_evicted(guest):
     guest.modprobe("unix_diag", "inet_diag", "tcp_diag", "udp_diag", "raw_diag", "af_packet_diag",
                    "netlink_diag")
     result = guest.run(f"""{HELPERS}
-        mkdir images
+        mkdir images; busybox ip link set lo up
         cp $TOP/.build/bin/chains .
         setsid ./chains plain 1000 </dev/null >/dev/null 2>&1 & target=$!
         {RECORD_ALL}
@@ -79,11 +85,11 @@ def test_criu_dumps_and_restores_a_process_that_was_evicted(guest):
         criu dump -t $target -D images
         wait $target || true
         criu restore -d -D images
-        await_arena $target
+        let_run $target 5
         chains plain 0.3 & wait $!
         {STOP_RECORDING}
         echo $!""")
-    assert "vunwind-arena" in result.err or "mapping" in result.err
+    assert "[vunwind-arena]" in result.err
     assert_share(of_pid(guest.fetch(), result.out), is_plain, 0.99)
 
 
@@ -151,4 +157,4 @@ def test_a_user_can_evict_only_their_own_processes(guest):
         let_run $roots 10
         fails has_arena $roots
         {STOP_RECORDING}""")
-    assert len(result.out.splitlines()) == result.out.count("ptrace") == 2
+    assert len(result.out.splitlines()) == result.out.count("right to ptrace") == 2

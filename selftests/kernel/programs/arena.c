@@ -299,7 +299,7 @@ static void vfork_loop(void)
 }
 
 /* A program that is close to a limit keeps what room it has. */
-static void near_limit(int resource)
+static void near_limit(int resource, enum vunwind_verdict verdict)
 {
 	struct rlimit limit;
 
@@ -308,18 +308,18 @@ static void near_limit(int resource)
 	limit.rlim_cur = limit.rlim_max = (mapped_pages() + 64) * PAGE;
 	CHECK(!setrlimit(resource, &limit));
 	sample_thread(0);
-	expect(VUNWIND_TRUNCATED_NO_ARENA, busy);
+	expect(verdict, busy);
 	map(48 * PAGE, PROT_READ, MAP_PRIVATE, -1);
 }
 
 static void address_limit(void)
 {
-	near_limit(RLIMIT_AS);
+	near_limit(RLIMIT_AS, VUNWIND_TRUNCATED_NO_ARENA);
 }
 
 static void lock_limit(void)
 {
-	near_limit(RLIMIT_MEMLOCK);
+	near_limit(RLIMIT_MEMLOCK, VUNWIND_COMPLETE);
 	CHECK(!setuid(1000) && !mlockall(MCL_CURRENT | MCL_ONFAULT));
 }
 

@@ -14,6 +14,7 @@
  * the others, this program can still say so and take the obstacle away.
  */
 #include <ctype.h>
+#include <glob.h>
 #include <poll.h>
 #include <sys/utsname.h>
 
@@ -48,8 +49,39 @@ static struct board *board;
 static char stage[64] = "before any recording";
 static pid_t subjects[NR_ROLES];
 
+/* The start of a file in /proc, or nothing if its task has gone */
+static char *read_text(const char *path, char *text, size_t size)
+{
+	int fd = open(path, O_RDONLY);
+	ssize_t len = fd < 0 ? 0 : read(fd, text, size - 1);
+
+	text[len > 0 ? len : 0] = '\0';
+	if (fd >= 0)
+		close(fd);
+	return text;
+}
+
+/* Show where each task waits that cannot be interrupted. */
+static void show_blocked_tasks(void)
+{
+	glob_t tasks;
+
+	CHECK(!glob("/proc/[0-9]*/task/*/stat", 0, NULL, &tasks));
+	for (size_t i = 0; i < tasks.gl_pathc; i++) {
+		char path[64], text[1024];
+
+		if (!strstr(read_text(tasks.gl_pathv[i], text, 64), ") D "))
+			continue;
+		fprintf(stderr, "%s\n", text);
+		snprintf(path, sizeof(path), "%.*sck", (int)strlen(tasks.gl_pathv[i]) - 1,
+			 tasks.gl_pathv[i]);
+		fputs(read_text(path, text, sizeof(text)), stderr);
+	}
+}
+
 static void fail(const char *who, const char *what)
 {
+	show_blocked_tasks();
 	fprintf(stderr, "%s: %s %s\n", stage, who, what);
 	_exit(1);
 }
@@ -152,12 +184,10 @@ static void await_progress(int short_processes)
 
 static char state_of(enum role role)
 {
-	char path[32], text[128] = "";
-	int fd;
+	char path[32], text[128];
 
 	snprintf(path, sizeof(path), "/proc/%d/stat", board->of[role].tid);
-	fd = open(path, O_RDONLY);
-	CHECK(read(fd, text, sizeof(text) - 1) > 0 && !close(fd));
+	CHECK(*read_text(path, text, sizeof(text)));
 	return strrchr(text, ')')[2];
 }
 
@@ -186,10 +216,16 @@ static void prepare_faults(void)
 	board->heart_maps = faults_leave_mmap_lock_free() && !board->hold_mmap_lock;
 }
 
-static void await_stuck_writer(void)
+static void await_waiting_writer(void)
 {
 	board->obstructed = true;
 	AWAIT(state_of(WRITER) == 'D', STUCK, role_names[WRITER], "does not wait");
+}
+
+/* It gets through one write if the kernel happened to have cleaned its page. */
+static void check_writer_is_stuck(void)
+{
+	CHECK(board->of[WRITER].beats <= 1 && state_of(WRITER) == 'D');
 }
 
 /* The test has mounted a filesystem on mnt. */
@@ -204,12 +240,12 @@ static void prepare_file(void)
 static void freeze(void)
 {
 	run("fsfreeze -f mnt");
-	await_stuck_writer();
+	await_waiting_writer();
 }
 
 static void thaw(void)
 {
-	CHECK(!board->of[WRITER].beats);
+	check_writer_is_stuck();
 	run("fsfreeze -u mnt");
 	await_beats(WRITER, 1);
 }
@@ -238,12 +274,13 @@ static void prepare_lock_holder(void)
 static void stall(void)
 {
 	stop(SERVER);
-	await_stuck_writer();
+	await_waiting_writer();
 }
 
 static void resume(void)
 {
-	CHECK(!board->of[WRITER].beats && !kill(subjects[SERVER], SIGCONT));
+	check_writer_is_stuck();
+	CHECK(!kill(subjects[SERVER], SIGCONT));
 	await_beats(WRITER, 1);
 }
 
@@ -270,7 +307,7 @@ static const struct obstacle obstacles[] = {
 	{ "none", "heart", prepare_faults, nothing, nothing },
 	{ "frozen", "writer", prepare_file, freeze, thaw },
 	{ "stalled", "writer", prepare_server, stall, resume },
-	{ "slow", "writer", prepare_slow_server, await_stuck_writer, nothing },
+	{ "slow", "writer", prepare_slow_server, await_waiting_writer, nothing },
 	{ "mmap_lock", "writer", prepare_lock_holder, stall, resume },
 	{ "spinner", "spinner", prepare_canary, nothing, nothing },
 	{ "full", "confined", nothing, fill_cgroup, nothing },
@@ -373,6 +410,9 @@ int main(int argc, char **argv)
 	board = map_board();
 	pin(0, 1);
 	CHECK(!prctl(PR_SET_CHILD_SUBREAPER, 1) && !unshare(CLONE_NEWNS));
+	/* Under emulation, perf would take longer to read these than all the rest takes. */
+	if (!strncmp(argv[3], "perf ", strlen("perf ")))
+		CHECK(!mount("/dev/null", "/proc/kallsyms", NULL, MS_BIND, NULL));
 	player = fork();
 	if (!player) {
 		CHECK(!setpgid(0, 0));

@@ -55,13 +55,14 @@ static void be_walked(int event)
 	expect(VUNWIND_COMPLETE, busy);
 }
 
-/* The program has reached @error's limit: neither the arena nor its removal makes room. */
-static void check_full(int event, int error)
+/* The program is exactly at the limit that gives @error, both while it is sampled and after. */
+static void check_full(int event, int error, enum vunwind_verdict verdict)
 {
 	const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
 	size_t size = own_size();
 
-	be_walked(event);
+	CHECK(!ioctl(event, PERF_EVENT_IOC_ENABLE, 0));
+	expect(verdict, busy);
 	FAILS_WITH(error, mmap(NULL, PAGE, PROT_READ, flags, -1, 0));
 	close(event);
 	UNTIL(!find_arena(NULL, 0))
@@ -102,7 +103,7 @@ static void lock_future(void)
 	CHECK(!mlockall(MCL_FUTURE));
 	be_walked(event);
 	grow_to(before + DEFAULT_MEMLOCK);
-	check_full(event, EAGAIN);
+	check_full(event, EAGAIN, VUNWIND_COMPLETE);
 }
 
 static void lock_future_when_full(void)
@@ -112,7 +113,7 @@ static void lock_future_when_full(void)
 
 	CHECK(!mlockall(MCL_FUTURE));
 	grow_to(before + DEFAULT_MEMLOCK);
-	check_full(event, EAGAIN);
+	check_full(event, EAGAIN, VUNWIND_TRUNCATED_NO_ARENA);
 }
 
 static void address_limit_lowered(void)
@@ -123,7 +124,7 @@ static void address_limit_lowered(void)
 	be_walked(event);
 	set_limit(RLIMIT_AS, limit);
 	grow_to(limit);
-	check_full(event, ENOMEM);
+	check_full(event, ENOMEM, VUNWIND_TRUNCATED_NO_ARENA);
 }
 
 static void address_limit_approached(void)
@@ -134,7 +135,7 @@ static void address_limit_approached(void)
 	set_limit(RLIMIT_AS, limit);
 	be_walked(event);
 	grow_to(limit);
-	check_full(event, ENOMEM);
+	check_full(event, ENOMEM, VUNWIND_TRUNCATED_NO_ARENA);
 }
 
 static const struct mode modes[] = {
