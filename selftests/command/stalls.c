@@ -3,8 +3,8 @@
  * A mount that stalls while the file "stall" exists, and processes that get stuck on it.
  *
  *	stalls serve FILE SOURCE	mount a copy of SOURCE on FILE
- *	stalls locked FILE		get stuck with the lock on its mappings; its child
- *					gets stuck in execve() once the file "go" exists
+ *	stalls locked FILE CHILDREN	get stuck with the lock on mappings that the children
+ *					share; the last calls execve() once the file "go" exists
  *
  * Each prints a line when it is ready for the stall.
  */
@@ -25,8 +25,10 @@
 #define FILE_SIZE (64 << 20)
 #define MAX_READ (128 << 10)
 #define SERVER_THREADS 16
+#define MAX_CHILDREN 64
+#define STACK_SIZE (64 << 10)
 
-static const char *file, *source;
+static const char *file, *argument;
 static int device, contents;
 
 static void await_file(const char *name, int wanted)
@@ -107,7 +109,7 @@ static void serve(void)
 	pthread_t thread;
 
 	device = open("/dev/fuse", O_RDWR);
-	contents = open(source, O_RDONLY);
+	contents = open(argument, O_RDONLY);
 	CHECK(device >= 0 && contents >= 0 && !close(creat(file, 0700)));
 	snprintf(options, sizeof(options), "fd=%d,rootmode=100000,user_id=0,group_id=0", device);
 	CHECK(!mount("stalls", file, "fuse", 0, options));
@@ -128,10 +130,16 @@ static void *read_through_proc(void *page)
 	return NULL;
 }
 
+static int rest(void *arg)
+{
+	(void)arg;
+	return pause();
+}
+
 /* execve() needs the lock on the mappings that it leaves, while it holds one of its own. */
 static int exec_when_told(void *arg)
 {
-	char *argv[] = { "true", NULL };
+	char *argv[2] = { arg };
 
 	/* No page can be faulted in later. */
 	execv("", argv);
@@ -147,14 +155,18 @@ static void locked(void)
 {
 	void *page =
 		mmap(NULL, PAGE, PROT_READ, MAP_SHARED, open(file, O_RDONLY), FILE_SIZE - PAGE);
-	static char stack[1 << 16] __attribute__((__aligned__(16)));
+	static char stacks[MAX_CHILDREN + 1][STACK_SIZE] __attribute__((__aligned__(16)));
+	long children = strtol(argument, NULL, 10);
 	char path[] = "/bin/true";
 	pthread_t reader;
 
 	/* Until it has asked, the kernel takes the file to be empty. */
 	CHECK(!stat(file, &(struct stat){}));
 	CHECK(page != MAP_FAILED && !pthread_create(&reader, NULL, read_through_proc, page));
-	CHECK(clone(exec_when_told, stack + sizeof(stack), CLONE_VM | SIGCHLD, path) > 0);
+	CHECK(children <= MAX_CHILDREN);
+	for (long i = 1; i <= children; i++)
+		CHECK(clone(i < children ? rest : exec_when_told, stacks[i], CLONE_VM | SIGCHLD,
+			    path) > 0);
 	await_file("stall", 1);
 	while (pthread_tryjoin_np(reader, NULL)) {
 		CHECK(!mprotect(page, PAGE, PROT_READ));
@@ -167,9 +179,9 @@ static const struct mode modes[] = { { "serve", serve }, { "locked", locked } };
 
 int main(int argc, char **argv)
 {
-	CHECK(argc >= 3);
+	CHECK(argc == 4);
 	file = argv[2];
-	source = argv[3];
+	argument = argv[3];
 	RUN_MODE(modes, argv[1]);
 	return 0;
 }

@@ -31,12 +31,12 @@ class Stall:
         return int(self.guest.run(f"{program} plain 1000 & echo $!\n" +
                                   until("[ $(cut -d' ' -f14 /proc/$!/stat) -gt 10 ]")).out)
 
-    def begin_with_victims(self):
+    def begin_with_victims(self, children=1):
         """Return a process that is stuck with its mappings locked, and one that is in execve()."""
-        locked = self.start("stalls locked mounted")
+        locked = self.start(f"stalls locked mounted {children}")
         in_exec = int(self.guest.run(
             "touch stall\n" + until(f"grep -q mprotect /proc/{locked}/stack") +
-            f"touch go; child=$(tr -d ' ' </proc/{locked}/task/{locked}/children); echo $child\n" +
+            f"touch go; child=$(awk '{{ print $NF }}' /proc/{locked}/task/{locked}/children); echo $child\n" +
             until("cat /proc/$child/stat >/dev/null & sleep 0.3; "
                   "grep -qs do_task_stat /proc/$!/stack"), timeout=PATIENCE).out)
         return locked, in_exec
@@ -135,3 +135,13 @@ def test_a_command_that_cannot_die_is_left_behind(guest, stall, options, meanwhi
     result = stall.record(f"{options} ./mounted plain 1", meanwhile, piped=False)
     assert result.status == 1 and "'./mounted' is stalled and cannot take its signal" in result.err
     assert summary_of(result)["samples"] == len(guest.fetch().samples)
+
+
+def test_more_stuck_processes_than_helpers(guest, stall):
+    """Only the first few are named, and the process that comes after them is still described."""
+    stall.begin_with_victims(40)
+    stall.start_work("chains")
+    result = stall.record("-a -F 299 --duration 1s")
+    assert result.status == 0 and 0 < result.err.count("is stalled") <= 8, result.err
+    assert int(re.search(r"(\d+) more files or processes", result.err)[1]) >= 32
+    assert_healthy_is_recorded(guest.fetch())

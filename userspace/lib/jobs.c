@@ -78,7 +78,7 @@ struct slot {
  * @thread: the thread, which alone uses the members from here to @lock
  * @queues: the jobs that no helper has yet
  * @slots: a struct slot for each helper, at most NR_SLOTS
- * @nr_named: the jobs in progress that the user has been told of
+ * @nr_named: the stalls that the user has been told of, and that are not known to be over
  * @cannot_start: the last job found no helper, and the user has been told
  * @lock: covers what follows
  * @changed: signalled when @awaited loses a bit
@@ -312,6 +312,8 @@ static bool make_room(struct vu_jobs *jobs, enum vu_queue queue)
 	/* The waits for a process's locks can be killed. */
 	if (!is_for_process(queue) || quietest->quiet_ticks < EXPENDABLE_TICKS)
 		return false;
+	/* Its process is still stalled, so that is no reason to name another. */
+	quietest->named = false;
 	dismiss(jobs, quietest);
 	return true;
 }

@@ -243,7 +243,7 @@ static void keep_only(struct vu_buf *threads, struct vu_buf *pids)
  * @target: the target
  * @jobs: finds them, and warns of each
  *
- * Opening an event on one would wait for it, as it closes a file on a stalled mount.
+ * Opening an event on one would wait for as long as it does for its old mappings.
  *
  * Return: 0, or a negative errno if no process is left.
  */
