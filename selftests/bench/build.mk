@@ -15,14 +15,19 @@ $(B)/bin/Work.class: selftests/bench/runtimes/Work.java
 $(B)/bin/work-go: selftests/bench/runtimes/work.go
 	GOCACHE=$(abspath $(B))/go-cache CGO_ENABLED=0 /usr/bin/go build -o $@ $<
 
-.PHONY: bench bench-guest
+.PHONY: bench bench-guest bench-stalls
 bench:
 	@selftests/vm/setup.sh $(guest-packages) selftests/bench/packages $(node-packages)
 	+@$(MAKE) -s bench-native
 	+@$(MAKE) -s bench-guest
+	+@$(MAKE) -s bench-stalls
 	+@$(MAKE) -s bench-report
 
 bench-guest:
 	+@$(vu-make) -s vunwind module-$(KERNEL) $(addprefix $(B)/bin/,cost cost-fp libhop.so \
 		Work.class work-go)
 	@$(vu-python) selftests/bench/guest_cost.py $(KERNEL) $(PARTS)
+
+bench-stalls:
+	+@$(vu-make) -s vunwind module-$(KERNEL) $(addprefix $(B)/bin/check-,blocking subject)
+	@$(vu-python) selftests/bench/stall_cost.py $(KERNEL)
