@@ -123,6 +123,7 @@ static char *remedy(const struct place *place)
 		[VUNWIND_TRUNCATED_BUSY] =
 			"none: the walk would have waited for a lock, such as that on the mappings",
 		[VUNWIND_TRUNCATED_BATCHED] = "record with a lower -F, or without precision (:p)",
+		[VUNWIND_TRUNCATED_VCPU] = "none: the thread was running a virtual machine",
 		[VU_UNKNOWN_VERDICT] =
 			"give --kallsyms a copy from the recording's boot, for the reason",
 	};
