@@ -6,9 +6,9 @@ import struct
 import subprocess
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
-FRAME = re.compile(r"\s+([0-9a-f]+) (.*) \((.*)\)$")
+FRAME = re.compile(r"\s+([0-9a-f]+) (.*) \((.*?)(?:\+0x([0-9a-f]+))?\)$")
 HEADER = re.compile(r"(.*?) +(-?\d+)/(-?\d+) +(\d+\.\d+): +(?:(\d+) +)?(\S+):\s*$")
 RECORD_LOST, RECORD_SAMPLE = 2, 9
 # Such samples have no user stack to find.
@@ -58,10 +58,23 @@ class Sample:
         return ";".join(frame.name for frame in reversed(self.user))
 
 
+@cache
+def frame_fields():
+    """Debian 12's perf gives a user frame's offset in its file as the ip.  Debian 13's has a
+    field for that."""
+    old = subprocess.check_output(["perf", "--version"], text=True).startswith("perf version 6.1.")
+    return "ip,sym,dso" if old else "ip,sym,dso,dsoff"
+
+
+def parse_frame(line):
+    ip, symbol, file, offset = FRAME.match(line).groups()
+    return Frame(int(offset if offset and not int(ip, 16) >> 63 else ip, 16), symbol, file)
+
+
 def parse_sample(text):
     header, *lines = text.splitlines()
     comm, pid, tid, time, period, event = HEADER.match(header).groups()
-    frames = [Frame(int(m[1], 16), m[2], m[3]) for m in map(FRAME.match, lines)]
+    frames = [parse_frame(line) for line in lines]
     verdict = "complete"
     if frames and frames[-1].symbol.startswith(("vunwind_guessed", "vunwind_truncated_")):
         verdict = frames.pop().symbol.removeprefix("vunwind_")
@@ -98,7 +111,7 @@ class Recording:
         return subprocess.run(
             ["perf", "--buildid-dir", self.path.parent / "build-ids", "script", "--force",
              "-i", self.path, "--kallsyms", self.kallsyms, "--max-stack", "9000", "--no-inline",
-             "--ns", "-F", "comm,pid,tid,time,period,event,ip,sym,dso"],
+             "--ns", "-F", f"comm,pid,tid,time,period,event,{frame_fields()}"],
             capture_output=True, text=True, errors="replace", check=True)
 
     @cached_property
