@@ -93,7 +93,7 @@ def test_a_real_time_spinner_that_is_never_throttled(guest, play, switched_off):
     guest.set("/proc/sys/kernel/sched_rt_runtime_us", -1)
     # Since Linux 6.12 this, too, gives ordinary tasks a turn.
     if not guest.run(f"test -e {FAIR_SERVER}", check=False).status:
-        guest.expect_message("Fair server (dis|re-en)abled")
+        guest.expect_message("Fair server (dis|en)abled")
         guest.set(FAIR_SERVER, 0)
     play("spinner", "aap", "spinner")
 
