@@ -85,11 +85,20 @@ def switched_off(guest, play):
                     "/proc/[0-9]*/comm"))
 
 
+@pytest.fixture
+def softirqs_run(guest):
+    """Linux 6.1 leaves softirqs to ksoftirqd once that is awake, so starving it stops all RCU."""
+    guest.run("chrt --fifo -p 2 $(pgrep -x ksoftirqd/0)")
+    yield
+    if guest.alive:
+        guest.run("chrt --other -p 0 $(pgrep -x ksoftirqd/0)")
+
+
 def test_a_real_time_spinner(play, switched_off):
     play("spinner", "aap", "spinner")
 
 
-def test_a_real_time_spinner_that_is_never_throttled(guest, play, switched_off):
+def test_a_real_time_spinner_that_is_never_throttled(guest, play, switched_off, softirqs_run):
     guest.set("/proc/sys/kernel/sched_rt_runtime_us", -1)
     # Since Linux 6.12 this, too, gives ordinary tasks a turn.
     if not guest.run(f"test -e {FAIR_SERVER}", check=False).status:
