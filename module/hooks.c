@@ -36,8 +36,10 @@ EXPECT(perf_event_mmap, void(struct vm_area_struct *));
 EXPECT(vm_area_free, void(struct vm_area_struct *));
 EXPECT(perf_event_exit_task, void(struct task_struct *));
 EXPECT(perf_event_exec, void(void));
+/* clang-format off */
 EXPECT(perf_event__output_id_sample,
-       void(struct perf_event *, struct perf_output_handle *, struct perf_sample_data *));
+	void(struct perf_event *, struct perf_output_handle *, struct perf_sample_data *));
+/* clang-format on */
 EXPECT(perf_event_output, typeof(vu_output_batched));
 
 static notrace bool return_true(void)

@@ -94,13 +94,13 @@ static void exit_parts(size_t nr)
 static int __init check_machine(void)
 {
 	const int major = VU_NEWEST_TESTED_MAJOR, minor = VU_NEWEST_TESTED_MINOR;
+	const int built_for = KERNEL_VERSION(LINUX_VERSION_MAJOR, LINUX_VERSION_PATCHLEVEL, 0);
 
 	if ((vu_fred_enabled() || vu_pretends(VU_PRETEND_FRED)) && !allow_fred) {
 		pr_err("support for FRED has never been run; set allow_fred=1, or boot with fred=off\n");
 		return -ENODEV;
 	}
-	if (KERNEL_VERSION(major, minor + 1, 0) <= LINUX_VERSION_CODE ||
-	    vu_pretends(VU_PRETEND_UNTESTED))
+	if (built_for > KERNEL_VERSION(major, minor, 0) || vu_pretends(VU_PRETEND_UNTESTED))
 		pr_warn("this kernel is newer than %d.%d, the newest tested: profiled programs may be harmed\n",
 			major, minor);
 	return 0;

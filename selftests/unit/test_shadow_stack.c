@@ -52,7 +52,7 @@ TEST_EACH(shadow_stack_gives_its_chain, ARRAY_SIZE(stacks))
 TEST(shadow_stack_pointer_is_found_in_a_compacted_area)
 {
 	struct vu_xsave_component parts[12] = {
-		[2] = { 256 },	[3] = { 64 }, [4] = { 64 }, [5] = { 64 }, [6] = { 512 },
+		[2] = { 256 },	[3] = { 64 }, [4] = { 64 }, [5] = { 64 },  [6] = { 512 },
 		[7] = { 1024 }, [9] = { 8 },  [10] = { 8 }, [11] = { 16 },
 	};
 
