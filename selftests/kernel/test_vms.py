@@ -12,7 +12,7 @@ from guest import TOP
 from recording import assert_share, need_samples
 from test_stacks_stock import reaches_root
 
-JAVA = "java {} -cp $TOP/.build/bin Phases {}"
+JAVA = "$TOP/.build/jdk17/bin/java {} -cp $TOP/.build/bin Phases {}"
 PHASES = "recursion json garbage"
 RECURSION = "main;outer;inner;recursion(;descend){41}(;fibonacci){1,18}"
 # Every chain of known functions that the recursion can have

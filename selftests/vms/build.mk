@@ -5,8 +5,18 @@
 node-packages := $(if $(shell command -v node),,selftests/vms/node-packages)
 test-packages += $(node-packages)
 
+# Debian 13 does not have the release that the walker knows.
+jdk17 := /usr/lib/jvm/java-17-openjdk-amd64
+jdk17-root := $(if $(wildcard $(jdk17)/bin/java),,$(kernels)/java)
+
+$(kernels)/java/ready:
+	selftests/vm/fetch-java.sh
+
+$(B)/jdk17: | $(addsuffix /ready,$(jdk17-root))
+	@mkdir -p $(@D) && ln -sfn $(jdk17-root)$(jdk17) $@
+
 $(B)/bin/Phases.class: selftests/vms/Phases.java
-	/usr/bin/javac -d $(@D) $<
+	/usr/bin/javac --release 17 -d $(@D) $<
 
 $(B)/oracle/burst: $(call oracle-objects,selftests/vms/burst.c)
 	@mkdir -p $(@D)
@@ -14,13 +24,13 @@ $(B)/oracle/burst: $(call oracle-objects,selftests/vms/burst.c)
 
 .PHONY: test-vms oracle-vms
 
-test-vms: $(B)/oracle/burst $(B)/bin/Phases.class
+test-vms: $(B)/oracle/burst $(B)/bin/Phases.class $(B)/jdk17
 	selftests/vms/run.sh $(B) quick
 
 oracle-vms:
 	@selftests/vm/setup.sh selftests/kernel/packages $(node-packages)
-	+@$(MAKE) -s $(B)/oracle/burst $(B)/bin/Phases.class
+	+@$(MAKE) -s $(B)/oracle/burst $(B)/bin/Phases.class $(B)/jdk17
 	selftests/vms/run.sh $(B) full
 
 test-oracle: test-vms
-guest-programs: $(B)/bin/Phases.class
+guest-programs: $(B)/bin/Phases.class $(B)/jdk17

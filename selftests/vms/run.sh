@@ -12,8 +12,8 @@ milliseconds=400
 check_java()
 {
 	printf '%-60s' "java $*"
-	"$build/oracle/burst" -t java /usr/bin/java "$@" -cp "$build/bin" Phases $milliseconds \
-		recursion json garbage exceptions stubs deoptimise
+	"$build/oracle/burst" -t java "$build/jdk17/bin/java" "$@" -cp "$build/bin" Phases \
+		$milliseconds recursion json garbage exceptions stubs deoptimise
 }
 
 check_node()
