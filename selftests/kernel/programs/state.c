@@ -98,7 +98,8 @@ static __thread union {
 /* Later kernels treat an area of more than 32 bytes differently; earlier ones refuse it. */
 static void use_large_area(void)
 {
-	CHECK(!syscall(SYS_rseq, libc_area(), 32, RSEQ_FLAG_UNREGISTER, RSEQ_SIG));
+	CHECK(!syscall(SYS_rseq, libc_area(), __rseq_size > 32 ? __rseq_size : 32,
+		       RSEQ_FLAG_UNREGISTER, RSEQ_SIG));
 	if (syscall(SYS_rseq, &large_area, sizeof(large_area), 0, RSEQ_SIG))
 		CHECK(errno == EINVAL && !syscall(SYS_rseq, &large_area, 32, 0, RSEQ_SIG));
 }
