@@ -263,8 +263,7 @@ static int adopt_event(struct vu_consumer *consumer, struct perf_event *event,
 	err = ev->user ? vu_rights_get(&ev->rights, event->hw.target) : -ENOMEM;
 	if (!err) {
 		mutex_lock(&vu_mutex);
-		err = vu_activate() ?: vu_hooks_register(event->attr.precise_ip);
-		err = err ?: install(ev, event);
+		err = vu_activate(event->attr.precise_ip) ?: install(ev, event);
 		mutex_unlock(&vu_mutex);
 	}
 	if (err)

@@ -197,20 +197,22 @@ static bool is_registered(const struct hook *hook)
 	return hook->ops.flags & FTRACE_OPS_FL_ENABLED;
 }
 
-void vu_hooks_unregister(void)
+/* Return false if there was none left. */
+bool vu_hooks_unregister_one(void)
 {
 	struct hook *hook;
 
 	for_each_hook(hook)
 		if (is_registered(hook))
-			unregister_ftrace_function(&hook->ops);
+			return !unregister_ftrace_function(&hook->ops);
+	return false;
 }
 
 /**
  * vu_hooks_register() - register the hooks that are not registered yet
  * @precise: also those that only precise events need
  *
- * Context: with vu_mutex held.  Call vu_hooks_unregister() even if this fails.
+ * Context: with vu_mutex held.  If this fails, some may be registered.
  * Return: 0 or a negative errno.
  */
 int vu_hooks_register(bool precise)

@@ -14,6 +14,8 @@
 #define SHORT_PERIOD (HZ / 50)
 /* A thread is forgotten after this many passes without a sample. */
 #define MAX_IDLE_PASSES 8
+/* A throttled real-time task leaves its CPU for 50 ms a second, so a few calls prove nothing. */
+#define MIN_ROLL_CALLS 10
 
 static void reap(struct work_struct *work);
 
@@ -30,7 +32,8 @@ static DECLARE_DELAYED_WORK(reaper, reap);
 
 static void switch_off(void)
 {
-	vu_hooks_unregister();
+	while (vu_hooks_unregister_one())
+		;
 	vu_trap_unregister();
 	preempt_notifier_dec();
 	vu_emit_destroy();
@@ -50,7 +53,6 @@ static int switch_on(void)
 	err = err ?: vu_pool_create(&vu_sample_pool);
 	err = err ?: vu_hold_create();
 	err = err ?: vu_emit_create();
-	err = err ?: vu_hooks_register(false);
 	if (err)
 		switch_off();
 	return err;
@@ -58,23 +60,27 @@ static int switch_on(void)
 
 /**
  * vu_activate() - switch the machinery on, unless it is
+ * @precise: also the part that only precise events need
  *
  * Context: with vu_mutex held, which the caller keeps until it has added its
  * event or thread.
  * Return: 0 or a negative errno.
  */
-int vu_activate(void)
+int vu_activate(bool precise)
 {
 	int err;
 
 	lockdep_assert_held(&vu_mutex);
 	err = is_on ? 0 : switch_on();
-	if (err || in_use)
+	if (err)
 		return err;
-	in_use = true;
-	__module_get(THIS_MODULE);
-	queue_delayed_work(reaper_queue, &reaper, PERIOD);
-	return 0;
+	/* If a hook fails, the reaper takes the rest back. */
+	if (!in_use) {
+		WRITE_ONCE(in_use, true);
+		__module_get(THIS_MODULE);
+		queue_delayed_work(reaper_queue, &reaper, PERIOD);
+	}
+	return vu_hooks_register(precise);
 }
 
 /* Let the module be unloaded, unless it is needed.  Return true if it is. */
@@ -87,7 +93,7 @@ static bool check_use(void)
 	/* Unloading waits for this work, so it need not be refused meanwhile. */
 	if (in_use && !used)
 		module_put(THIS_MODULE);
-	in_use &= used;
+	WRITE_ONCE(in_use, in_use && used);
 	mutex_unlock(&vu_mutex);
 	return used;
 }
@@ -125,19 +131,25 @@ static bool every_cpu_answers(void)
 	return all_have_answered();
 }
 
+/* Each hook takes grace periods to remove, so a new recording waits for one at most. */
+static void switch_off_a_little(void)
+{
+	mutex_lock(&vu_mutex);
+	if (is_on && !in_use && !vu_hooks_unregister_one())
+		switch_off();
+	mutex_unlock(&vu_mutex);
+}
+
 /* Return false if that has to be tried again. */
 static bool try_to_switch_off(void)
 {
-	bool off;
-
-	if (READ_ONCE(is_on) && !every_cpu_answers())
-		return false;
-	mutex_lock(&vu_mutex);
-	if (is_on && !in_use)
-		switch_off();
-	off = !is_on;
-	mutex_unlock(&vu_mutex);
-	return off;
+	for (int calls = 1; READ_ONCE(is_on); calls++) {
+		if (READ_ONCE(in_use) || !every_cpu_answers())
+			return false;
+		if (calls >= MIN_ROLL_CALLS)
+			switch_off_a_little();
+	}
+	return true;
 }
 
 /* Any context that may wake a worker. */

@@ -35,7 +35,7 @@ void vu_selftest_request(void)
 		return;
 	user = vu_user_of(current_cred(), GFP_KERNEL);
 	mutex_lock(&vu_mutex);
-	if (user && !vu_activate() && vu_hold_selftest(user))
+	if (user && !vu_activate(false) && vu_hold_selftest(user))
 		atomic_inc(&nr_running);
 	mutex_unlock(&vu_mutex);
 }

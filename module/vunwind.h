@@ -46,7 +46,7 @@ bool vu_comm_is_excluded(const char *comm);
 /* reaper.c */
 extern struct mutex vu_mutex;
 extern struct workqueue_struct *vu_teardown_queue;
-int vu_activate(void);
+int vu_activate(bool precise);
 void vu_reaper_kick(void);
 int vu_reaper_init(void);
 void vu_reaper_exit(void);
@@ -69,7 +69,7 @@ int vu_peek(struct vunwind_regs *req);
 /* hooks.c */
 int vu_hook_function(struct ftrace_ops *ops, const char *function);
 int vu_hooks_register(bool precise);
-void vu_hooks_unregister(void);
+bool vu_hooks_unregister_one(void);
 int vu_hooks_init(void);
 void vu_hooks_exit(void);
 

@@ -189,7 +189,7 @@ static int watch_add(struct watch *w)
 	mutex_lock(&vu_mutex);
 	for_each_watch(other, w->task)
 		nr += other->task == w->task;
-	err = nr < MAX_WATCHERS ? vu_activate() : -EBUSY;
+	err = nr < MAX_WATCHERS ? vu_activate(false) : -EBUSY;
 	if (!err) {
 		hash_add_rcu(watches, &w->hash, (unsigned long)w->task);
 		WRITE_ONCE(nr_watches, nr_watches + 1);
