@@ -133,7 +133,7 @@ static struct vu_event *add_dummy(struct vu_buf *events)
 /* What all the events of a recording have */
 static void set_common(struct perf_event_attr *attr, const struct perf_event_attr *common)
 {
-	attr->size = sizeof(*attr);
+	attr->size = VU_ATTR_SIZE;
 	attr->disabled = 1;
 	attr->sample_id_all = 1;
 	attr->read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID;

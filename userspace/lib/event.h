@@ -7,6 +7,9 @@
 
 #include "target.h"
 
+/* How much of an attribute is used and stored.  perf 6.1 refuses a file with longer ones. */
+#define VU_ATTR_SIZE PERF_ATTR_SIZE_VER7
+
 /**
  * struct vu_pmu - a PMU that only some CPUs have, as one event uses it
  * @name: its name in sysfs

@@ -38,9 +38,9 @@ static void describe_events(struct vu_buf *feature, const struct vu_buf *events)
 	const struct vu_event *event;
 
 	vu_buf_add_u32(feature, vu_buf_count(events, *event));
-	vu_buf_add_u32(feature, sizeof(event->attr));
+	vu_buf_add_u32(feature, VU_ATTR_SIZE);
 	vu_buf_for_each(event, events) {
-		vu_buf_add(feature, &event->attr, sizeof(event->attr));
+		vu_buf_add(feature, &event->attr, VU_ATTR_SIZE);
 		vu_buf_add_u32(feature, vu_buf_count(&event->ids, u64));
 		add_string(feature, event->name);
 		vu_buf_add(feature, event->ids.data, event->ids.size);

@@ -117,7 +117,7 @@ static void add_attrs(struct vu_perf_file *file, struct vu_buf *start, const str
 	file->header.attrs.offset = start->size;
 	vu_buf_for_each(event, events) {
 		ids = (struct vu_section){ ids.offset + ids.size, event->ids.size };
-		vu_buf_add(start, &event->attr, sizeof(event->attr));
+		vu_buf_add(start, &event->attr, VU_ATTR_SIZE);
 		vu_buf_add(start, &ids, sizeof(ids));
 	}
 	file->header.attrs.size = start->size - file->header.attrs.offset;
@@ -140,7 +140,7 @@ int vu_perf_file_begin(struct vu_perf_file *file, const struct vu_buf *events,
 		return vu_perf_pipe_begin(file, events, features) ?: status(file);
 	memcpy(file->header.magic, VU_PERF_MAGIC, sizeof(file->header.magic));
 	file->header.size = sizeof(file->header);
-	file->header.attr_size = sizeof(struct perf_event_attr) + sizeof(struct vu_section);
+	file->header.attr_size = VU_ATTR_SIZE + sizeof(struct vu_section);
 	vu_buf_add(&start, NULL, sizeof(file->header));
 	add_attrs(file, &start, events);
 	for (int i = 0; i < VU_FEATURE_LIMIT; i++) {

@@ -19,7 +19,7 @@ enum {
 
 #define EVENT_UPDATE_NAME 2
 #define MAX_BODY (VU_MAX_RECORD - 2 * sizeof(struct perf_event_header))
-#define MAX_IDS ((MAX_BODY - sizeof(struct perf_event_attr)) / sizeof(u64))
+#define MAX_IDS ((MAX_BODY - VU_ATTR_SIZE) / sizeof(u64))
 
 /* Waits for the reader.  A failure is left in @file->error. */
 void vu_perf_pipe_write(struct vu_perf_file *file, const void *data, size_t size)
@@ -66,8 +66,8 @@ static int add_event(struct vu_buf *buf, const struct vu_event *event, bool alon
 		return vu_fail(E2BIG, "%s is open %zu times, and a pipe can describe %zu: %s",
 			       event->name, nr_ids, MAX_IDS, "write a file, or use -a or -G");
 	nr_ids = nr_ids > MAX_IDS ? MAX_IDS : nr_ids;
-	add_header(buf, RECORD_ATTR, sizeof(event->attr) + nr_ids * sizeof(u64));
-	vu_buf_add(buf, &event->attr, sizeof(event->attr));
+	add_header(buf, RECORD_ATTR, VU_ATTR_SIZE + nr_ids * sizeof(u64));
+	vu_buf_add(buf, &event->attr, VU_ATTR_SIZE);
 	vu_buf_add(buf, event->ids.data, nr_ids * sizeof(u64));
 	if (!nr_ids)
 		return 0;
