@@ -102,10 +102,11 @@ def kernel(request):
 
 
 @pytest.fixture
-def guest(kernel):
-    """A Machine with the module loaded and idle.  One that a test spoils is replaced."""
+def guest(kernel, request):
+    """A Machine with the module loaded and idle.  One that a test spoils is replaced.
+    A file's LOAD, if it has one, gives the arguments of Machine.load()."""
     machine = kernel.boot()
-    machine.load()
+    machine.load(**getattr(request.module, "LOAD", {}))
     yield machine
     try:
         if machine.alive:

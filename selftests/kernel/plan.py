@@ -11,8 +11,8 @@ CORE = "blocking build chains events guest harm kernels limits races rseq".split
 SHARES = {
     "6.1": "bystanders perf python record_continuous vms".split(),
     "6.12": "bpf compiled doctor record report stacks_stock".split(),
-    "6.12-rt": "library record_off_cpu stacks stress tables".split(),
-    "newest": "bystanders kernel_selftests perf record_events stack".split(),
+    "6.12-rt": "greenlet library record_off_cpu stacks stress tables".split(),
+    "newest": "bystanders kernel_selftests perf record_events record_stalls stack".split(),
     "debug": "blocking harm races".split(),
 }
 # For a file that is not named above

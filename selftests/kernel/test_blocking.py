@@ -12,6 +12,7 @@ from recording import assert_share, is_complete
 PERF = "perf record -B -N --no-bpf-event -g -F 999"
 FAIR_SERVER = "/sys/kernel/debug/sched/fair_server/cpu0/runtime"
 CGROUP = "/sys/fs/cgroup/full"
+LOAD = {"parameters": "exclude_comm=check-blocking"}
 
 
 def pytest_generate_tests(metafunc):
@@ -37,7 +38,6 @@ def play(guest, recorder):
             others += [s for s in samples if s.comm not in (subject, "check-blocking")]
         assert_share(others, is_complete, 0.95)
 
-    guest.load("exclude_comm=check-blocking")
     return play
 
 

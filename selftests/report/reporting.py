@@ -9,7 +9,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 VUNWIND = Path(os.environ.get("VUNWIND", HERE.parents[1] / "vunwind"))
-FRAME = re.compile(r"\s+([0-9a-f]+) (.*) \((.*)\)")
+FRAME = re.compile(r"\s+([0-9a-f]+) (.*) \((.*?)(?:\+0x([0-9a-f]+))?\)")
 MARK = re.compile(r" \[(guessed|incomplete|truncated: \w+)\]$")
 
 
@@ -51,9 +51,12 @@ def report_addresses(folded: str) -> Counter[tuple[str, ...]]:
 
 def perf_addresses(path: Path, *options: str | Path) -> Counter[tuple[str, ...]]:
     """Likewise from perf script."""
+    # Debian 12's perf gives a user frame's offset in its file as the ip; later ones have a field.
+    old = subprocess.check_output(["perf", "--version"], text=True).startswith("perf version 6.1.")
     text = subprocess.run(
         ["perf", "--buildid-dir", path.parent / "build-ids", "script", "--force", "-i", path,
-         "--max-stack", "8000", "--no-inline", "-F", "comm,ip,sym,dso", *options],
+         "--max-stack", "8000", "--no-inline", "-F", "comm,ip,sym,dso" + ",dsoff" * (not old),
+         *options],
         capture_output=True, text=True, check=True).stdout
     chains: Counter[tuple[str, ...]] = Counter()
     for sample in filter(str.strip, text.split("\n\n")):
@@ -61,5 +64,7 @@ def perf_addresses(path: Path, *options: str | Path) -> Counter[tuple[str, ...]]
         frames = [match.groups() for match in map(FRAME.fullmatch, lines) if match]
         marked = frames and frames[-1][1].startswith(("vunwind_guessed", "vunwind_truncated_"))
         marks = [frames.pop()[1]] if marked else []
-        chains[(comm.strip(), *(_frame(dso, ip) for ip, _, dso in reversed(frames)), *marks)] += 1
+        places = [_frame(dso, offset if offset and dso[0] == "/" and int(ip, 16) < 2**63 else ip)
+                  for ip, _, dso, offset in reversed(frames)]
+        chains[(comm.strip(), *places, *marks)] += 1
     return chains

@@ -80,7 +80,7 @@ def test_mappings_lines_and_labels(recording, subject, fold):
         r"(\w+) \S+/subject.c:(\d+)", inlined)] == [
             ("inlined_inner", "leaf(turns);"), ("inlined_outer", "inlined_inner(turns);"),
             ("middle", "inlined_outer(turns);")]
-    assert " /a.py:7 " in raw
+    assert re.search(r" /a\.py:7(:0)? ", raw)
 
 
 def test_files_merge_though_an_event_has_no_samples_in_one(subject, fold):
