@@ -4,10 +4,10 @@ include $(src)/vdso-unwind/image.mk
 
 obj-m := vunwind.o
 vunwind-y := $(addprefix module/,adopt.o arena.o auto.o blob.o device.o emit.o \
-	evict.o fault.o file.o flush.o headroom.o hold.o hooks.o image.o main.o \
-	mapping.o marker.o patience.o peek.o permission.o pool.o prepare.o quota.o \
-	reaper.o redirect.o region.o restore.o sample.o selftest.o shadow.o slot.o \
-	stats.o supply.o table.o task.o trace.o watch.o)
+	evict.o fault.o file.o flush.o grow.o headroom.o hold.o hooks.o image.o \
+	main.o mapping.o marker.o patience.o peek.o permission.o pool.o prepare.o \
+	quota.o reaper.o redirect.o region.o restore.o sample.o selftest.o shadow.o \
+	slot.o stats.o supply.o table.o task.o trace.o watch.o)
 
 ccflags-y := -I$(src)/module -I$(src)/vdso-unwind -DVUNWIND_VERSION='"$(vu-version)"'
 

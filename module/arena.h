@@ -154,10 +154,6 @@ struct vu_arena {
 /* arena.c */
 int vu_arena_get(struct vu_arena **cached);
 void vu_arena_put(struct vu_arena *a);
-int vu_arena_grow(struct vu_arena *a, unsigned int nr_slots);
-bool vu_arena_charge(struct vu_arena *a, size_t bytes);
-void vu_arena_uncharge(struct vu_arena *a, size_t bytes);
-struct page *vu_arena_page(struct vu_arena *a, pgoff_t index);
 int vu_arena_remove(struct vu_arena *a, bool may_wait);
 void vu_arena_remove_one(void);
 struct vu_arena *vu_arena_being_changed(void);
@@ -170,6 +166,12 @@ bool vu_arenas_are_leaving(const struct mm_struct *mm);
 void vu_arenas_retire(bool any_event);
 void vu_arenas_forget_rules(const struct vu_user *user);
 bool vu_arenas_exist(void);
+
+/* grow.c */
+int vu_arena_grow(struct vu_arena *a, unsigned int nr_slots);
+bool vu_arena_charge(struct vu_arena *a, size_t bytes);
+void vu_arena_uncharge(struct vu_arena *a, size_t bytes);
+struct page *vu_arena_page(struct vu_arena *a, pgoff_t index);
 
 /* patience.c */
 bool vu_arena_trylock(struct vu_arena *a);
