@@ -86,6 +86,8 @@ def test_criu_dumps_and_restores_a_process_that_was_evicted(guest):
         wait $target || true
         criu restore -d -D images
         let_run $target 5
+        vunwind evict $target; vunwind evict --undo $target
+        await_arena $target
         chains plain 0.3 & wait $!
         {STOP_RECORDING}
         echo $!""")
