@@ -36,6 +36,7 @@
  */
 #define ARENA_ZONE_START 0x550000000000UL
 #define ARENA_ZONE_SIZE 0x005000000000UL
+#define NR_BASES 8
 
 static struct vfsmount *arena_mount;
 static siphash_aligned_key_t base_key;
@@ -169,7 +170,13 @@ static unsigned long arena_get_unmapped_area(struct file *file, unsigned long ad
 					     unsigned long len, unsigned long pgoff,
 					     unsigned long flags)
 {
-	return is_our_call(file->private_data) ? addr : -EPERM;
+	if (!is_our_call(file->private_data))
+		return -EPERM;
+	/* The image fixes the base, so the parts that follow it must have room too. */
+	if (pgoff == VU_IMAGE_PAGE &&
+	    find_vma_intersection(current->mm, addr, addr + VU_LEAST_PAGES * PAGE_SIZE))
+		return -EEXIST;
+	return addr;
 }
 
 static int leave_alone(pte_t *pte, unsigned long addr, void *unused)
@@ -369,8 +376,8 @@ int vu_map_next_part(struct vu_arena *a)
 
 	if (vu_is_short_of_room(a->nr_parts ? part.pages : VU_LEAST_PAGES))
 		return -ENOSPC;
-	/* A retired arena may still be at the first address. */
-	for (int tries = 0; tries < (a->nr_parts ? 1 : 2); tries++) {
+	/* A retired arena may still be there, or what the program has put in its place. */
+	for (int tries = 0; tries < (a->nr_parts ? 1 : NR_BASES); tries++) {
 		if (!a->nr_parts)
 			a->base = choose_base(tries);
 		err = map_part(a, part);
