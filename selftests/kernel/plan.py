@@ -4,16 +4,17 @@
 DEBIAN = ["6.1", "6.12", "6.12-rt", "newest"]
 
 # The tests of the module itself run on each of Debian's kernels.
-CORE = "blocking build chains events guest harm kernels limits races rseq".split()
+CORE = "blocking events guest harm kernels races rseq".split()
 
 # What each kernel runs besides.  Files that lean on the kernel's private parts are on the oldest
 # and on the newest.
 SHARES = {
-    "6.1": "bystanders perf python record_continuous vms".split(),
-    "6.12": "bpf compiled doctor record report stacks_stock".split(),
+    "6.1": "build bystanders limits perf python record_continuous vms".split(),
+    "6.12": "bpf chains compiled doctor record report stacks_stock".split(),
     "6.12-rt": "greenlet library record_off_cpu stacks stress tables".split(),
-    "newest": "bystanders kernel_selftests perf record_events record_stalls stack".split(),
-    "debug": "blocking harm races".split(),
+    "newest": "build bystanders chains kernel_selftests limits perf record_events record_stalls "
+              "stack".split(),
+    "debug": "harm races".split(),
 }
 # For a file that is not named above
 DEFAULT = "6.12"
