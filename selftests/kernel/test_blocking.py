@@ -94,11 +94,27 @@ def softirqs_run(guest):
         guest.run("chrt --other -p 0 $(pgrep -x ksoftirqd/0)")
 
 
-def test_a_real_time_spinner(play, switched_off):
+@pytest.fixture
+def rcu_runs(guest):
+    """With PREEMPT_RT, RCU and timers have threads of the spinner's own priority.  Closing any
+    perf event waits for them, so an administrator has to put them above it."""
+    def give(priority):
+        guest.run("for thread in $(pgrep -x 'rcu[bc]/0|rcu_preempt|ktimers/0|irq_work/0'); do "
+                  f"chrt --fifo -p {priority} $thread; done")
+
+    if guest.kernel == "6.12-rt":
+        give(2)
+    yield
+    if guest.kernel == "6.12-rt" and guest.alive:
+        give(1)
+
+
+def test_a_real_time_spinner(play, switched_off, rcu_runs):
     play("spinner", "aap", "spinner")
 
 
-def test_a_real_time_spinner_that_is_never_throttled(guest, play, switched_off, softirqs_run):
+def test_a_real_time_spinner_that_is_never_throttled(guest, play, switched_off, rcu_runs,
+                                                     softirqs_run):
     guest.set("/proc/sys/kernel/sched_rt_runtime_us", -1)
     # Since Linux 6.12 this, too, gives ordinary tasks a turn.
     if not guest.run(f"test -e {FAIR_SERVER}", check=False).status:

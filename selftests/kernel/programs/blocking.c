@@ -16,7 +16,6 @@
 #include <ctype.h>
 #include <glob.h>
 #include <poll.h>
-#include <sys/utsname.h>
 
 #include "board.h"
 #include "fuse.h"
@@ -197,13 +196,22 @@ static void stop(enum role role)
 	AWAIT(state_of(role) == 'T', STUCK, role_names[role], "ignores SIGSTOP");
 }
 
-/* Since Linux 6.7 a write fault in a file locks only its own mapping, so mmap() can go on. */
-static bool faults_leave_mmap_lock_free(void)
+/*
+ * Since Linux 6.7 a write fault in a file mostly locks only its own mapping, and
+ * then mmap() can go on.  Resetting the peak RSS takes mmap_lock, killably.
+ */
+static bool mmap_lock_is_free(void)
 {
-	struct utsname name;
+	char path[32];
+	pid_t probe;
 
-	CHECK(!uname(&name));
-	return strverscmp(name.release, "6.7") >= 0;
+	snprintf(path, sizeof(path), "/proc/%d/clear_refs", subjects[HEART]);
+	probe = fork();
+	if (!probe) {
+		alarm(1);
+		_exit(write(open(path, O_WRONLY), "5", 1) != 1);
+	}
+	return !reap(probe);
 }
 
 static void nothing(void)
@@ -213,7 +221,6 @@ static void nothing(void)
 static void prepare_faults(void)
 {
 	board->heart_faults = true;
-	board->heart_maps = faults_leave_mmap_lock_free() && !board->hold_mmap_lock;
 }
 
 static void await_waiting_writer(void)
@@ -386,6 +393,7 @@ static void play(const struct obstacle *obstacle, const char *rounds, const char
 	if (islower(rounds[0]))
 		obstacle->raise();
 	await_progress(1);
+	board->heart_maps = board->heart_faults && !board->hold_mmap_lock && mmap_lock_is_free();
 
 	for (int round = 0; rounds[round]; round++)
 		play_round(obstacle, rounds, round, recorder);
