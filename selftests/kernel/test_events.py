@@ -121,7 +121,8 @@ def test_a_tracepoint_after_the_last_check_for_work_gets_the_stack_of_its_moment
                              "-e x86_fpu:x86_fpu_regs_activated -c 7")
     samples = [s for s in recording.of("chains") if "ksys" not in str(s.kernel)
                and any("syscall" in f.symbol for f in s.kernel) and "serve" in s.chain]
-    assert_share(samples, lambda s: is_complete(s) and s.user[0].name == "libc", 1, 30)
+    # With PREEMPT_RT it also fires at the end of clone3(), which has no unwind data.
+    assert_share(samples, lambda s: is_known("server")(s) and s.user[0].name == "libc", 1, 30)
 
 
 def test_cpu_hotplug_under_sampling(guest):
