@@ -71,11 +71,20 @@ def parse_frame(line):
     return Frame(int(offset if offset and not int(ip, 16) >> 63 else ip, 16), symbol, file)
 
 
-def parse_sample(text):
+@cache
+def markers_in(kallsyms):
+    """By address.  perf 6.1 cannot tell modules apart where a later kernel packs their code."""
+    found = re.findall(r"(?m)^(\w+) t (vunwind_(?:guessed|truncated_\w+))\t", kallsyms.read_text())
+    return {int(address, 16) + 1: name for address, name in found}
+
+
+def parse_sample(text, markers):
     header, *lines = text.splitlines()
     comm, pid, tid, time, period, event = HEADER.match(header).groups()
     frames = [parse_frame(line) for line in lines]
     verdict = "complete"
+    if frames and frames[-1].symbol == "[unknown]":
+        frames[-1].symbol = markers.get(frames[-1].address, "[unknown]")
     if frames and frames[-1].symbol.startswith(("vunwind_guessed", "vunwind_truncated_")):
         verdict = frames.pop().symbol.removeprefix("vunwind_")
     return Sample(comm.strip(), int(pid), int(tid), float(time), int(period or 0), event,
@@ -116,7 +125,8 @@ class Recording:
 
     @cached_property
     def samples(self):
-        samples = [parse_sample(s) for s in self.script().stdout.split("\n\n") if s.strip()]
+        samples = [parse_sample(s, markers_in(self.kallsyms))
+                   for s in self.script().stdout.split("\n\n") if s.strip()]
         assert len(samples) == sum(kind == RECORD_SAMPLE for kind, _, _ in self.records)
         return samples
 

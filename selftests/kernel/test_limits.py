@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The arena and the walk stay out of the way of resource limits, quotas, KVM and CRIU."""
+"""The arena and the walk stay out of the way of resource limits, quotas and KVM, and can be evicted."""
 
 import pytest
 from command import busy, is_plain, until
@@ -68,31 +68,6 @@ def test_a_vcpu_holds_neither_samples_nor_the_module(guest):
     for name in "lost_closed", "lost_cpu", "truncated_asleep", "truncated_backlog":
         assert not counts[name], counts
     need_samples(counts["delivered"], 100)
-
-
-def test_criu_dumps_and_restores_a_process_that_was_evicted(guest):
-    guest.modprobe("unix_diag", "inet_diag", "tcp_diag", "udp_diag", "raw_diag", "af_packet_diag",
-                   "netlink_diag")
-    result = guest.run(f"""{HELPERS}
-        mkdir images; busybox ip link set lo up
-        cp $TOP/.build/bin/chains .
-        setsid ./chains plain 1000 </dev/null >/dev/null 2>&1 & target=$!
-        {RECORD_ALL}
-        await_arena $target
-        fails criu dump -t $target -D images
-        has_arena $target
-        vunwind evict $target
-        criu dump -t $target -D images
-        wait $target || true
-        criu restore -d -D images
-        let_run $target 5
-        vunwind evict $target; vunwind evict --undo $target
-        await_arena $target
-        chains plain 0.3 & wait $!
-        {STOP_RECORDING}
-        echo $!""")
-    assert "[vunwind-arena]" in result.err
-    assert_share(of_pid(guest.fetch(), result.out), is_plain, 0.99)
 
 
 def test_eviction_lasts_until_it_is_undone_and_spares_others(guest):

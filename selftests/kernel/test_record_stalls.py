@@ -139,6 +139,8 @@ def test_a_command_that_cannot_die_is_left_behind(guest, stall, options, meanwhi
 
 def test_more_stuck_processes_than_helpers(guest, stall):
     """Only the first few are named, and the process that comes after them is still described."""
+    if guest.kernel == "newest":
+        pytest.skip("this kernel lists mappings without mmap_lock, so few helpers get stuck")
     stall.begin_with_victims(40)
     stall.start_work("chains")
     result = stall.record("-a -F 299 --duration 1s")

@@ -49,6 +49,7 @@ HARMLESS = re.compile(
     r"|hrtimer: interrupt took|clocksource|tsc: |TSC found unstable|sched_clock: Marking"
     r"|random: crng|sched: (RT throttling|DL replenish)|used greatest stack depth"
     r"|workqueue: \w+ hogged CPU|NMI handler .* took too long|\] input: |evm: overlay"
+    r"|/proc/cgroups lists only v1"
 )
 
 
