@@ -9,10 +9,10 @@ CORE = "blocking events guest harm kernels races rseq".split()
 # What each kernel runs besides.  Files that lean on the kernel's private parts are on the oldest
 # and on the newest.
 SHARES = {
-    "6.1": "build bystanders criu limits perf python record_continuous record_stalls vms".split(),
+    "6.1": "build criu limits perf python record_continuous record_stalls vms".split(),
     "6.12": "bpf chains compiled doctor record report stacks_stock".split(),
     "6.12-rt": "greenlet library record_off_cpu stacks stress tables".split(),
-    "newest": "build bystanders chains kernel_selftests limits perf record_events stack".split(),
+    "newest": "build bystanders kernel_selftests limits perf record_events stack".split(),
     "debug": "harm races".split(),
 }
 # For a file that is not named above

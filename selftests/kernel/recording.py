@@ -78,7 +78,7 @@ def markers_in(kallsyms):
     return {int(address, 16) + 1: name for address, name in found}
 
 
-def parse_sample(text, markers):
+def parse_sample(text, markers={}):
     header, *lines = text.splitlines()
     comm, pid, tid, time, period, event = HEADER.match(header).groups()
     frames = [parse_frame(line) for line in lines]
