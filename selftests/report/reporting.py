@@ -36,7 +36,8 @@ class Report:
 
 def _frame(path: str, address: str) -> str:
     """The two tools have their own words for what is no file."""
-    return f"{path}+{address}" if path[0] == "/" and int(address, 16) < 2**63 else address
+    is_file = path[0] == "/" and path != "//anon"
+    return f"{path}+{address}" if is_file and int(address, 16) < 2**63 else address
 
 
 def report_addresses(folded: str) -> Counter[tuple[str, ...]]:
@@ -64,7 +65,7 @@ def perf_addresses(path: Path, *options: str | Path) -> Counter[tuple[str, ...]]
         frames = [match.groups() for match in map(FRAME.fullmatch, lines) if match]
         marked = frames and frames[-1][1].startswith(("vunwind_guessed", "vunwind_truncated_"))
         marks = [frames.pop()[1]] if marked else []
-        places = [_frame(dso, offset if offset and dso[0] == "/" and int(ip, 16) < 2**63 else ip)
+        places = [_frame(dso, offset if offset and int(ip, 16) < 2**63 else ip)
                   for ip, _, dso, offset in reversed(frames)]
         chains[(comm.strip(), *places, *marks)] += 1
     return chains
