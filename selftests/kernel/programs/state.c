@@ -36,9 +36,17 @@ static void on_alarm(int sig, siginfo_t *info, void *context)
 		siglongjmp(escape, 1);
 }
 
+static bool has_had_enough_signals(void)
+{
+	return sent > 20 && alarms > 20;
+}
+
+/* On a kernel with every checker, the alarms leave little time for other signals. */
 static void *send_signals(void *target)
 {
-	FOR_SECONDS(SECONDS) {
+	const double start = now();
+
+	while (now() < start + (has_had_enough_signals() ? SECONDS : PATIENCE)) {
 		union sigval value = { .sival_int = sent };
 
 		if (sent - received < 8 && !pthread_sigqueue(*(pthread_t *)target, SIGRTMIN, value))
@@ -76,7 +84,7 @@ static void signals(void)
 	pthread_sigmask(SIG_BLOCK, &alarm, NULL);
 	UNTIL(received == sent)
 		sched_yield();
-	CHECK(sent > 20 && alarms > 20);
+	CHECK(has_had_enough_signals());
 }
 
 static struct {
