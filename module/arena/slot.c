@@ -6,6 +6,9 @@ static_assert(PAGE_SIZE >= VU_MIN_PAGE_SIZE && PAGE_SIZE <= VU_MAX_PAGE_SIZE);
 static_assert(VU_SLOT_LOGICAL % PAGE_SIZE == 0 && VU_SLOT_SIZE % PAGE_SIZE == 0);
 static_assert(VU_SLOT_OFFSET % PAGE_SIZE + sizeof(struct vu_slot) <= PAGE_SIZE);
 
+#define FRAMES_IN_FIRST_PAGE \
+	((PAGE_SIZE - VU_SLOT_OFFSET % PAGE_SIZE - offsetof(struct vu_slot, frames)) / sizeof(u64))
+
 static pgoff_t request_page(int slot)
 {
 	return VU_SLOTS_PAGE + slot * VU_SLOT_PAGES + VU_REQUEST_PAGE;
@@ -65,7 +68,7 @@ int vu_slot_get(struct vu_slot_ref *slot)
 }
 
 /* It is the copy that is checked, since the process can change the original. */
-static bool copy_frames(u64 *to, const u64 *from, size_t nr)
+static __always_inline bool copy_frames(u64 *to, const u64 *from, size_t nr)
 {
 	const u64 *at = to, *end = to + nr;
 	u64 bits = 0;
@@ -73,8 +76,11 @@ static bool copy_frames(u64 *to, const u64 *from, size_t nr)
 	memcpy(to, from, nr * sizeof(*to));
 	/* The compiler must not take the check's values from the original. */
 	barrier();
-	for (size_t left = nr / 8; left; left--, at += 8)
-		bits |= at[0] | at[1] | at[2] | at[3] | at[4] | at[5] | at[6] | at[7];
+	for (size_t left = nr / 16; left; left--, at += 16)
+		bits |= at[0] | at[1] | at[2] | at[3] | at[4] | at[5] | at[6] | at[7] | at[8] |
+			at[9] | at[10] | at[11] | at[12] | at[13] | at[14] | at[15];
+	for (size_t left = nr % 16 / 4; left; left--, at += 4)
+		bits |= at[0] | at[1] | at[2] | at[3];
 	while (at < end)
 		bits |= *at++;
 	if (likely(bits < TASK_SIZE_MAX))
@@ -85,16 +91,8 @@ static bool copy_frames(u64 *to, const u64 *from, size_t nr)
 	return true;
 }
 
-/**
- * vu_slot_read() - copy a walk's frames
- * @slot: the walk's slot
- * @frames: where to
- * @nr: how many, at most VUNWIND_MAX_FRAMES
- *
- * Return: false unless all are user addresses.  Anything else could pass for a
- * kernel frame, a marker or a change of context.
- */
-bool vu_slot_read(const struct vu_slot_ref *slot, u64 *frames, u32 nr)
+/* The rest of vu_slot_read() */
+static noinline bool read_pages(const struct vu_slot_ref *slot, u64 *frames, u32 nr)
 {
 	const u64 *from = slot->request->frames;
 	pgoff_t index = request_page(slot->nr);
@@ -114,6 +112,22 @@ bool vu_slot_read(const struct vu_slot_ref *slot, u64 *frames, u32 nr)
 			return false;
 		from = page_address(page);
 	}
+}
+
+/**
+ * vu_slot_read() - copy a walk's frames
+ * @slot: the walk's slot
+ * @frames: where to
+ * @nr: how many, at most VUNWIND_MAX_FRAMES
+ *
+ * Return: false unless all are user addresses.  Anything else could pass for a
+ * kernel frame, a marker or a change of context.
+ */
+bool vu_slot_read(const struct vu_slot_ref *slot, u64 *frames, u32 nr)
+{
+	if (unlikely(nr > FRAMES_IN_FIRST_PAGE))
+		return read_pages(slot, frames, nr);
+	return copy_frames(frames, slot->request->frames, nr);
 }
 
 /**

@@ -27,7 +27,7 @@ static u32 target_tid, target_point;
 static bool may_sleep_at(enum vu_point point)
 {
 	return point != VU_AT_HOLD && point != VU_AT_ARMED && point != VU_AT_REDIRECT &&
-	       point != VU_AT_TRAP;
+	       point != VU_AT_TRAP && point != VU_AT_SHORTCUT;
 }
 
 static void spin_while(int value, unsigned int ms, enum vu_point point)

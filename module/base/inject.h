@@ -16,6 +16,7 @@ enum vu_point {
 	VU_AT_FIND,
 	VU_AT_EMIT,
 	VU_AT_RELEASE,
+	VU_AT_SHORTCUT,
 	VU_NR_POINTS,
 };
 
@@ -61,5 +62,12 @@ static inline bool vu_pretends(enum vu_pretence what)
 	return false;
 }
 #endif
+
+/* Is a point due that vu_end_in_trap() would go round? */
+static inline bool vu_inject_needs_guard(void)
+{
+	return vu_inject_is_due(VU_AT_TRAP) || vu_inject_is_due(VU_AT_GUARD) ||
+	       vu_inject_is_due(VU_AT_EMIT) || vu_inject_is_due(VU_AT_RELEASE);
+}
 
 #endif /* VU_INJECT_H */

@@ -54,6 +54,18 @@ static inline bool vu_task_work_cancel(struct task_struct *task, task_work_func_
 	return entry;
 }
 
+/* Take @work off current's list if nothing has been added since.  Interrupts are off. */
+static inline bool vu_task_work_take_newest(struct callback_head *work)
+{
+	bool taken;
+
+	/* A canceller may be changing @work->next. */
+	raw_spin_lock(&current->pi_lock);
+	taken = cmpxchg(&current->task_works, work, READ_ONCE(work->next)) == work;
+	raw_spin_unlock(&current->pi_lock);
+	return taken;
+}
+
 /* Is @work on current's list?  It is not while the kernel runs the entries that were. */
 static inline bool vu_task_work_is_queued(const struct callback_head *work)
 {

@@ -4,6 +4,7 @@
 #include <linux/smp.h>
 
 #include "emit.h"
+#include "tracepoint.h"
 
 /*
  * perf sorts records by time, but only among those that it has read lately.  A
@@ -23,7 +24,7 @@ static_assert(1 + PERF_MAX_STACK_DEPTH + 1 + EXTRA_WORDS <= VU_SAMPLE_WORDS);
 static_assert(offsetof(struct vu_sample, words) - offsetof(struct vu_sample, nr_kernel) ==
 	      offsetof(struct perf_callchain_entry, ip));
 
-/* For task context with preemption off */
+/* For task context with preemption off, and the image's trap */
 static DEFINE_PER_CPU(struct perf_callchain_entry *, chain_buffer);
 
 /* Call vu_emit_destroy() even if this fails. */
@@ -53,8 +54,9 @@ void vu_emit_destroy(void)
 }
 
 /* End a chain whose @nr user frames are in place; with none, the sampled ip stands in. */
-static void close_chain(struct perf_callchain_entry *chain, const struct vu_sample *s, u32 nr,
-			enum vunwind_verdict verdict)
+static __always_inline void close_chain(struct perf_callchain_entry *chain,
+					const struct vu_sample *s, u32 nr,
+					enum vunwind_verdict verdict)
 {
 	u64 *out = chain->ip + s->nr_kernel;
 
@@ -96,9 +98,8 @@ struct delivery {
 	bool arrived;
 };
 
-static void deliver(void *arg)
+static __always_inline void deliver_here(struct delivery *d)
 {
-	struct delivery *d = arg;
 	struct vu_sample *s = d->sample;
 	struct perf_event *event = s->event->perf;
 	struct perf_raw_record raw = {
@@ -119,20 +120,35 @@ static void deliver(void *arg)
 	d->done = true;
 }
 
+static void deliver(void *d)
+{
+	deliver_here(d);
+}
+
 /* A ring has one writer: its event's CPU, or else its event's task. */
+static bool may_write_here(const struct vu_event *ev, const struct task_struct *task)
+{
+	return ev->cpu < 0 ? task == current : ev->cpu == smp_processor_id();
+}
+
+static bool is_late(const struct vu_sample *s, const struct task_struct *task)
+{
+	return s->switches != vu_context_switches(task) || s->event->kind == VU_EVENT_SWITCH;
+}
+
 static void send(const struct task_struct *task, struct delivery *d)
 {
 	struct vu_event *ev = d->sample->event;
 
 	d->done = false;
 	d->arrived = false;
-	d->late |= d->sample->switches != vu_context_switches(task) || ev->kind == VU_EVENT_SWITCH;
+	d->late |= is_late(d->sample, task);
 
 	raw_spin_lock(&ev->lock);
 	if (!ev->perf) {
 		vu_count(ev->consumer, VUNWIND_COUNT_LOST_CLOSED);
 	} else {
-		if (ev->cpu < 0 ? task == current : ev->cpu == smp_processor_id())
+		if (may_write_here(ev, task))
 			deliver(d);
 		else if (ev->cpu >= 0)
 			smp_call_function_single(ev->cpu, deliver, d, true);
@@ -163,31 +179,42 @@ static u32 room_for(const struct vu_sample *s)
 	return max(min3(ev->max_user, ev->max_total - kernel_frames(s), free_words(s)), 1U);
 }
 
+/* How many of its frames does the result in @slot have for @room?  Corrects the verdict. */
+static __always_inline u32 count_frames(const struct vu_slot_ref *slot, u32 room, int *verdict)
+{
+	u32 nr = READ_ONCE(slot->request->nr);
+
+	if (nr > slot->max_frames || (!nr && *verdict < VUNWIND_FIRST_SKIP)) {
+		*verdict = VUNWIND_TRUNCATED_BAD_RESULT;
+		return 0;
+	}
+	if (nr <= room)
+		return nr;
+	*verdict = VUNWIND_TRUNCATED_DEPTH;
+	return room;
+}
+
+/* Copy those, and return @nr; or 0 if they are no user addresses. */
+static __always_inline u32 read_frames(const struct vu_slot_ref *slot, u64 *frames, u32 nr,
+				       int *verdict)
+{
+	if (vu_slot_read(slot, frames, nr))
+		return nr;
+	*verdict = VUNWIND_TRUNCATED_BAD_RESULT;
+	return 0;
+}
+
 /* Copy the frames of current's finished round; return how many, and correct the verdict. */
 u32 vu_fetch_frames(const struct vu_round *round, u64 *frames, u32 room, int *verdict)
 {
 	const struct vu_slot_ref *slot = &round->slot;
 	u32 nr = 0;
 
-	if (*verdict == VU_READ_SHADOW_STACK) {
+	if (*verdict == VU_READ_SHADOW_STACK)
 		*verdict = vu_arch_shadow_walk(&round->origin.regs, frames, room, &nr);
-		return nr;
-	}
-	if (slot->nr < 0)
-		return 0;
-
-	nr = READ_ONCE(slot->request->nr);
-	if (nr > slot->max_frames || (!nr && *verdict < VUNWIND_FIRST_SKIP))
-		goto bad;
-	if (nr > room) {
-		nr = room;
-		*verdict = VUNWIND_TRUNCATED_DEPTH;
-	}
-	if (vu_slot_read(slot, frames, nr))
-		return nr;
-bad:
-	*verdict = VUNWIND_TRUNCATED_BAD_RESULT;
-	return 0;
+	else if (slot->nr >= 0)
+		nr = read_frames(slot, frames, count_frames(slot, room, verdict), verdict);
+	return nr;
 }
 
 /* A sample that came during the walk may be for a ring that has not had the keys. */
@@ -198,11 +225,10 @@ static bool lacks_names(const struct vu_round *round, const struct vu_sample *s)
 }
 
 /* How many words of logical frames go with the @nr frames of @s?  Corrects the verdict. */
-static u32 count_logical(const struct vu_round *round, const struct vu_sample *s, u32 nr,
-			 int *verdict)
+static __always_inline u32 count_logical(const struct vu_round *round, const struct vu_sample *s,
+					 u32 nr, int *verdict)
 {
-	const struct vu_slot_ref *slot = &round->slot;
-	u32 words = nr && slot->nr >= 0 ? READ_ONCE(slot->request->logical) : 0;
+	u32 words = nr ? READ_ONCE(round->slot.request->logical) : 0;
 	bool lost = words & VU_LOGICAL_LOST;
 
 	if (likely(!words) || !(s->event->flags & VUNWIND_ADOPT_LOGICAL))
@@ -219,53 +245,75 @@ static u32 count_logical(const struct vu_round *round, const struct vu_sample *s
 }
 
 /* They go first, where no word of the process's can be mistaken for their count. */
-static void prepend_logical(const struct vu_slot_ref *slot, struct perf_callchain_entry *chain,
-			    u32 words)
+static struct perf_callchain_entry *prepend_logical(const struct vu_slot_ref *slot,
+						    struct perf_callchain_entry *rest, u32 words)
 {
-	memmove(chain->ip + 1 + words, chain->ip, chain->nr * sizeof(u64));
+	struct perf_callchain_entry *chain = (void *)rest - (1 + words) * sizeof(u64);
+
+	chain->nr = 1 + words + rest->nr;
 	chain->ip[0] = VUNWIND_LOGICAL_PREFIX + words;
 	vu_slot_read_logical(slot, chain->ip + 1, words);
-	chain->nr += 1 + words;
+	return chain;
 }
 
-/* With no @round, the sample gets no stack. */
+/*
+ * Make the chain of @d->sample in this CPU's buffer.  With no @round, it gets no stack.
+ * Return true if it has logical frames.
+ */
+static __always_inline bool make_chain(struct delivery *d, int verdict,
+				       const struct vu_round *round, bool may_trace)
+{
+	const bool has_slot = round && round->slot.nr >= 0 && verdict != VU_READ_SHADOW_STACK;
+	const struct vu_sample *s = d->sample;
+	struct perf_callchain_entry *chain = __this_cpu_read(chain_buffer);
+	u32 nr = has_slot ? count_frames(&round->slot, room_for(s), &verdict) : 0, logical = 0;
+	int native = verdict;
+	u64 *frames;
+
+	if (has_slot)
+		logical = count_logical(round, s, nr, &verdict);
+	if (unlikely(logical))
+		chain = (void *)chain + (1 + logical) * sizeof(u64);
+	for (u32 i = 0; i < s->nr_kernel; i++)
+		chain->ip[i] = s->words[i];
+	frames = chain->ip + s->nr_kernel + 1;
+	if (has_slot)
+		nr = read_frames(&round->slot, frames, nr, &native);
+	else if (round)
+		nr = vu_fetch_frames(round, frames, room_for(s), &native);
+	if (round && may_trace)
+		vu_trace_chain(&round->slot, s, frames, nr, native);
+	if (!has_slot || !nr) {
+		verdict = native;
+		logical = 0;
+	}
+
+	/* perf shows no more frames than the event's limit, and the marker is one. */
+	if (verdict != VUNWIND_COMPLETE && nr > 1 && kernel_frames(s) + nr >= s->event->max_total) {
+		verdict = VUNWIND_TRUNCATED_DEPTH;
+		nr--;
+	}
+	close_chain(chain, s, nr, verdict);
+	d->chain = unlikely(logical) ? prepend_logical(&round->slot, chain, logical) : chain;
+	d->verdict = verdict;
+	return logical;
+}
+
 static void emit(const struct task_struct *task, struct delivery *d, int verdict,
 		 struct vu_round *round)
 {
-	struct vu_sample *s = d->sample;
-	u32 i, nr = 0, logical = 0;
+	bool has_logical;
 
 	preempt_disable();
-	d->chain = __this_cpu_read(chain_buffer);
-	for (i = 0; i < s->nr_kernel; i++)
-		d->chain->ip[i] = s->words[i];
-	if (round) {
-		u64 *frames = d->chain->ip + s->nr_kernel + 1;
-
-		nr = vu_fetch_frames(round, frames, room_for(s), &verdict);
-		vu_trace_chain(&round->slot, s, frames, nr, verdict);
-		logical = count_logical(round, s, nr, &verdict);
-		/* perf shows no more frames than the event's limit, and the marker is one. */
-		if (verdict != VUNWIND_COMPLETE && nr > 1 &&
-		    kernel_frames(s) + nr >= s->event->max_total) {
-			verdict = VUNWIND_TRUNCATED_DEPTH;
-			nr--;
-		}
-	}
-	close_chain(d->chain, s, nr, verdict);
-	if (unlikely(logical))
-		prepend_logical(&round->slot, d->chain, logical);
-	d->verdict = verdict;
+	has_logical = make_chain(d, verdict, round, true);
 	send(task, d);
-	if (unlikely(logical)) {
-		round->names.in_use = true;
-		round->names.arrived |= round->names.event && d->arrived;
-	}
+	if (unlikely(has_logical))
+		vu_names_sent(&round->names, d->arrived);
 	preempt_enable();
 }
 
 /* Does @origin describe the user context in which @s was taken? */
-static bool serves(const struct vu_origin *origin, const struct vu_sample *s)
+static __always_inline bool serves(const struct vu_origin *origin, const struct vu_sample *s)
 {
 	bool same_sp = s->user_sp == origin->key_sp, same_ip = s->user_ip == origin->key_ip;
 
@@ -281,6 +329,11 @@ static bool wants_more(const struct vu_round *round, const struct vu_sample *s)
 	return round->slot.nr >= 0 && !s->denied &&
 	       (s->event->max_user > round->slot.max_frames ||
 		(!round->has_logical && (s->event->flags & VUNWIND_ADOPT_LOGICAL)));
+}
+
+static __always_inline bool is_done_by(const struct vu_round *round, const struct vu_sample *s)
+{
+	return serves(&round->origin, s) && !wants_more(round, s) && !lacks_names(round, s);
 }
 
 /**
@@ -302,8 +355,7 @@ void vu_emit_round(struct vu_held *held, struct vu_round *round, int verdict,
 	vu_held_collect(held);
 	/* What is left gets a round of its own. */
 	list_for_each_entry(s, &held->list, link)
-		if (round->origin.kind != VU_ORIGIN_LAST &&
-		    (!serves(&round->origin, s) || wants_more(round, s) || lacks_names(round, s)))
+		if (round->origin.kind != VU_ORIGIN_LAST && !is_done_by(round, s))
 			break;
 	list_cut_before(done, &held->list, &s->link);
 	raw_spin_unlock(&held->lock);
@@ -320,17 +372,63 @@ void vu_emit_round(struct vu_held *held, struct vu_round *round, int verdict,
 	}
 }
 
-/* Dispose of samples that have left @held and have been counted. */
+/* Take current's only sample, if that is new and can be written at once, and lock its event. */
+static __always_inline struct vu_sample *take_only(struct vu_held *held,
+						   const struct vu_round *round)
+{
+	struct llist_node *node = READ_ONCE(held->incoming.first);
+	struct vu_sample *s = llist_entry(node, struct vu_sample, node);
+
+	lockdep_assert_held(&held->lock);
+	if (!node || node->next || !list_empty(&held->list) || !is_done_by(round, s) ||
+	    !may_write_here(s->event, current) || !vu_may_redirect(&s->event->rights))
+		return NULL;
+	/* Its holder may be waiting for this CPU to take an interrupt. */
+	if (!raw_spin_trylock(&s->event->lock))
+		return NULL;
+	if (s->event->perf && cmpxchg(&held->incoming.first, node, NULL) == node)
+		return s;
+	raw_spin_unlock(&s->event->lock);
+	return NULL;
+}
+
+/**
+ * vu_emit_only() - do what vu_emit_round() would, if there is just one sample
+ * @held: current's samples
+ * @round: a round whose walk has ended, and that has its slot
+ *
+ * Context: a trap from user mode, with interrupts off.
+ * Return: the sample, for vu_put_sample(); or NULL if nothing has been done.
+ */
+struct vu_sample *vu_emit_only(struct vu_held *held, struct vu_round *round)
+{
+	struct delivery d = { .arrived = false };
+	bool has_logical;
+
+	/* The tracepoint's programs are promised task context. */
+	if (trace_stack_enabled() || round->slot.nr < 0)
+		return NULL;
+	raw_spin_lock(&held->lock);
+	d.sample = take_only(held, round);
+	raw_spin_unlock(&held->lock);
+	if (!d.sample)
+		return NULL;
+
+	has_logical = make_chain(&d, round->verdict, round, false);
+	d.late = is_late(d.sample, current);
+	deliver_here(&d);
+	raw_spin_unlock(&d.sample->event->lock);
+	if (unlikely(has_logical))
+		vu_names_sent(&round->names, d.arrived);
+	return d.sample;
+}
+
 void vu_put_samples(struct vu_held *held, struct list_head *samples)
 {
 	struct vu_sample *s, *next;
 
-	list_for_each_entry_safe(s, next, samples, link) {
-		atomic_dec_return_release(&s->event->nr_held);
-		atomic_dec(&held->nr);
-		if (cmpxchg(&held->spare, NULL, s))
-			vu_pool_free(&vu_sample_pool, s, s->user);
-	}
+	list_for_each_entry_safe(s, next, samples, link)
+		vu_put_sample(held, s);
 }
 
 /**

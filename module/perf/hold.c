@@ -82,7 +82,8 @@ static bool user_regs_are_settled(struct pt_regs *regs)
 	       kernel_stack_pointer(regs) < (unsigned long)task_pt_regs(current);
 }
 
-static void note_user_context(struct vu_sample *s, struct vu_task *t, struct pt_regs *regs)
+static __always_inline void note_user_context(struct vu_sample *s, struct vu_task *t,
+					      struct pt_regs *regs)
 {
 	struct pt_regs *user = task_pt_regs(current);
 
@@ -246,7 +247,7 @@ static __always_inline void take(struct perf_event *event, struct perf_sample_da
 		else if (depth < MAX_NESTING && has_user_chain(event))
 			handle(ev, depth, event, data, regs);
 		else
-			vu_sample_pass(ev, event, data, regs, VUNWIND_COUNT_UNTOUCHED);
+			vu_sample_pass(ev, event, data, regs);
 	}
 	rcu_read_unlock();
 	this_cpu_dec(handler_state->depth);

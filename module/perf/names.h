@@ -40,6 +40,13 @@ static inline u64 vu_names_token(struct vu_sent_names *names, u64 event)
 	return (token ^ token >> 32) + jiffies / VU_NAMES_LIFETIME;
 }
 
+/* A sample has had the walk's logical frames. */
+static inline void vu_names_sent(struct vu_sent_names *names, bool arrived)
+{
+	names->in_use = true;
+	names->arrived |= names->event && arrived;
+}
+
 /* The walk that was begun will not run, so it has sent nothing that could be lost. */
 static inline void vu_names_unused(struct vu_sent_names *names)
 {

@@ -74,8 +74,8 @@ void vu_sample_copy(struct vu_sample *s, struct vu_event *ev, struct perf_event 
 	s->switches = vu_context_switches(current);
 	s->in_user = user_mode(regs);
 	vu_arch_copy_sampled(&s->regs, regs);
-	s->pid = __task_pid_nr_ns(current, PIDTYPE_TGID, ns);
-	s->tid = __task_pid_nr_ns(current, PIDTYPE_PID, ns);
+	s->pid = pid_nr_ns(task_tgid(current), ns);
+	s->tid = pid_nr_ns(task_pid(current), ns);
 	if (!s->tid && !pid_alive(current)) {
 		s->pid = -1;
 		s->tid = -1;
@@ -175,8 +175,9 @@ static void leave_regs_out(struct perf_sample_data *data)
 }
 
 /* Call the original handler, and count the sample under @counter and return true if it arrives. */
-bool vu_sample_pass(struct vu_event *ev, struct perf_event *event, struct perf_sample_data *data,
-		    struct pt_regs *regs, unsigned int counter)
+static __always_inline bool pass(struct vu_event *ev, struct perf_event *event,
+				 struct perf_sample_data *data, struct pt_regs *regs,
+				 unsigned int counter)
 {
 	struct perf_event *parent = event->parent ?: event;
 	s64 lost = atomic64_read(&parent->lost_samples);
@@ -191,6 +192,13 @@ bool vu_sample_pass(struct vu_event *ev, struct perf_event *event, struct perf_s
 	vu_count(ev->consumer, VUNWIND_COUNT_DELIVERED);
 	vu_count(ev->consumer, counter);
 	return true;
+}
+
+/* Give a sample that is not ours to the original handler, as it is. */
+void vu_sample_pass(struct vu_event *ev, struct perf_event *event, struct perf_sample_data *data,
+		    struct pt_regs *regs)
+{
+	pass(ev, event, data, regs, VUNWIND_COUNT_UNTOUCHED);
 }
 
 /**
@@ -223,13 +231,15 @@ bool vu_sample_output(struct vu_sample *s, struct perf_event *event,
 			      PERF_SAMPLE_CPU | PERF_SAMPLE_CGROUP | PERF_SAMPLE_CALLCHAIN;
 	set_identity(data, s);
 	data->id = event->id;
-	data->addr = s->addr;
-	data->weight.full = s->weight;
-	data->data_src.val = s->data_src;
-	data->txn = s->txn;
+	if (unlikely(s->sample_flags)) {
+		data->addr = s->addr;
+		data->weight.full = s->weight;
+		data->data_src.val = s->data_src;
+		data->txn = s->txn;
+	}
 	data->cgroup = s->cgroup;
 	data->callchain = chain;
-	vu_sample_grow(data, struct_size(chain, ip, chain->nr));
+	vu_sample_grow(data, (1 + chain->nr) * sizeof(u64));
 	if (raw)
 		set_raw(data, raw);
 	if (VU_ARCH_NEEDLESS_REGS && (event->attr.sample_type & PERF_SAMPLE_REGS_USER))
@@ -239,7 +249,7 @@ bool vu_sample_output(struct vu_sample *s, struct perf_event *event,
 	vu_arch_copy_sampled(&regs, &s->regs);
 
 	this_cpu_write(in_progress, &out);
-	arrived = vu_sample_pass(s->event, event, data, &regs, VU_COUNT_VERDICT(verdict));
+	arrived = pass(s->event, event, data, &regs, VU_COUNT_VERDICT(verdict));
 	this_cpu_write(in_progress, outer);
 	return arrived;
 }

@@ -72,8 +72,8 @@ bool vu_sample_copy_raw(struct vu_sample *s, const struct perf_sample_data *data
 bool vu_sample_output(struct vu_sample *s, struct perf_event *event,
 		      struct perf_callchain_entry *chain, struct perf_raw_record *raw,
 		      enum vunwind_verdict verdict);
-bool vu_sample_pass(struct vu_event *ev, struct perf_event *event, struct perf_sample_data *data,
-		    struct pt_regs *regs, unsigned int counter);
+void vu_sample_pass(struct vu_event *ev, struct perf_event *event, struct perf_sample_data *data,
+		    struct pt_regs *regs);
 void vu_sample_repair(struct perf_sample_data *data);
 
 static inline unsigned long vu_context_switches(const struct task_struct *task)

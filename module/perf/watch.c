@@ -46,16 +46,11 @@ struct watch {
 
 /* Changed under vu_mutex, and read under RCU */
 static DEFINE_HASHTABLE(watches, 8);
-static unsigned long nr_watches;
+unsigned long vu_nr_watches;
 
 #define for_each_watch(w, of)                                             \
 	hash_for_each_possible_rcu(watches, w, hash, (unsigned long)(of), \
 				   lockdep_is_held(&vu_mutex))
-
-bool vu_watches_exist(void)
-{
-	return READ_ONCE(nr_watches);
-}
 
 static size_t page_size_of(const struct watch *w)
 {
@@ -159,7 +154,7 @@ static void watch_remove(struct watch *w)
 {
 	mutex_lock(&vu_mutex);
 	hash_del_rcu(&w->hash);
-	WRITE_ONCE(nr_watches, nr_watches - 1);
+	WRITE_ONCE(vu_nr_watches, vu_nr_watches - 1);
 	vu_reaper_kick();
 	mutex_unlock(&vu_mutex);
 	synchronize_rcu_expedited();
@@ -193,7 +188,7 @@ static int watch_add(struct watch *w)
 	err = nr < MAX_WATCHERS ? vu_activate(false) : -EBUSY;
 	if (!err) {
 		hash_add_rcu(watches, &w->hash, (unsigned long)w->task);
-		WRITE_ONCE(nr_watches, nr_watches + 1);
+		WRITE_ONCE(vu_nr_watches, vu_nr_watches + 1);
 	}
 	mutex_unlock(&vu_mutex);
 	return err;

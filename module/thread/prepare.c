@@ -204,11 +204,11 @@ int vu_decide(struct vu_task *t, u32 depth, unsigned int max_ms)
 	return READ_ONCE(t->round.slot.arena->refusal) ?: VU_UNDECIDED;
 }
 
-/* Put the cost of a round down to the consumer that asked first. */
-static void count_round(struct vu_task *t, struct list_head *done)
+/* Put the cost of a round down to the consumer of @s, which asked first and may be NULL. */
+static __always_inline void count_round(struct vu_task *t, const struct vu_sample *s)
 {
-	struct vu_sample *s = list_first_entry_or_null(done, struct vu_sample, link);
-
+	vu_end_stretch(&t->budget);
+	vu_pay(&t->budget);
 	if (s) {
 		vu_count_add(s->event->consumer, VUNWIND_COUNT_WALK_NS, t->budget.spent);
 		vu_count_add(s->event->consumer, VUNWIND_COUNT_WALKS, t->round.slot.nr >= 0);
@@ -231,11 +231,31 @@ static void finish_round(struct vu_task *t, int verdict)
 	vu_emit_round(&t->held, &t->round, verdict, &done);
 	if (vu_watches_exist())
 		vu_watch_publish(&t->round, verdict);
-	vu_end_stretch(&t->budget);
-	vu_pay(&t->budget);
-	count_round(t, &done);
+	count_round(t, list_first_entry_or_null(&done, struct vu_sample, link));
 	vu_put_samples(&t->held, &done);
 	vu_walk_drop(t);
+}
+
+/**
+ * vu_finish_at_once() - do step 7 without task work if that is simple, or else queue the work
+ * @t: current, claimed and in VU_PROGRAM, with the result of its walk in its slot
+ *
+ * Context: a trap from user mode, with interrupts off.  @t may be gone on return.
+ */
+void vu_finish_at_once(struct vu_task *t)
+{
+	struct vu_sample *s = vu_watches_exist() ? NULL : vu_emit_only(&t->held, &t->round);
+
+	if (s) {
+		count_round(t, s);
+		vu_put_sample(&t->held, s);
+		vu_walk_drop(t);
+	} else {
+		vu_end_stretch(&t->budget);
+	}
+	WRITE_ONCE(t->prepare.working, false);
+	if (!s || !vu_task_release(t))
+		vu_task_queue(t);
 }
 
 /**

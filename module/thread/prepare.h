@@ -18,6 +18,7 @@ struct vu_preparation {
 
 void vu_prepare(struct callback_head *work);
 bool vu_prepare_at_once(struct vu_task *t, const struct vu_event *ev);
+void vu_finish_at_once(struct vu_task *t);
 int vu_decide(struct vu_task *t, u32 depth, unsigned int max_ms);
 void vu_begin_work(struct vu_task *t);
 void vu_advance(struct vu_task *t);

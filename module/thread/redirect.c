@@ -15,8 +15,7 @@
 #include "arena/mapping.h"
 #include "task.h"
 
-/* Current, if it is armed or has been in the image since it last got this CPU */
-static DEFINE_PER_CPU(struct vu_task *, watched);
+DEFINE_PER_CPU(struct vu_task *, vu_watched);
 
 /* Stop watching current, with preemption off. */
 void vu_unwatch(struct vu_task *t)
@@ -24,7 +23,7 @@ void vu_unwatch(struct vu_task *t)
 	/* The scheduler may be walking this list, so the link must stay intact. */
 	hlist_del_rcu(&t->redirect.notifier.link);
 	t->redirect.watched = false;
-	__this_cpu_write(watched, NULL);
+	__this_cpu_write(vu_watched, NULL);
 }
 
 /* With interrupts off.  The caller sees to it that the work is noticed. */
@@ -57,7 +56,7 @@ void vu_disarm(struct vu_task *t)
 /* Likewise for whichever thread has this CPU.  Interrupts are off. */
 void vu_disarm_current(void)
 {
-	struct vu_task *t = __this_cpu_read(watched);
+	struct vu_task *t = __this_cpu_read(vu_watched);
 
 	if (t)
 		vu_disarm(t);
@@ -88,7 +87,7 @@ void __vu_arm(struct vu_task *t)
 	t->redirect.notifier.ops = &preempt_ops;
 	preempt_notifier_register(&t->redirect.notifier);
 	vu_arch_arm();
-	__this_cpu_write(watched, t);
+	__this_cpu_write(vu_watched, t);
 	t->redirect.watched = true;
 	vu_leave_rseq();
 	WRITE_ONCE(t->redirect.phase, VU_ARMED);
@@ -132,7 +131,7 @@ static bool still_safe(struct vu_task *t, const struct pt_regs *regs)
 /* Current is armed, with interrupts off.  Whatever work comes after this runs the guard first. */
 void vu_redirect(void)
 {
-	struct vu_task *t = __this_cpu_read(watched);
+	struct vu_task *t = __this_cpu_read(vu_watched);
 	struct pt_regs *regs = task_pt_regs(current);
 
 	if (unlikely(!still_safe(t, regs))) {
@@ -169,7 +168,7 @@ void vu_redirect(void)
 
 static void interrupt_walk(void *unused)
 {
-	if (__this_cpu_read(watched))
+	if (__this_cpu_read(vu_watched))
 		set_thread_flag(TIF_NOTIFY_RESUME);
 }
 
@@ -184,7 +183,7 @@ void vu_interrupt_walks(const struct cpumask *cpus)
 
 static bool is_watching(int cpu, void *unused)
 {
-	return READ_ONCE(per_cpu(watched, cpu));
+	return READ_ONCE(per_cpu(vu_watched, cpu));
 }
 
 /* Task work also runs in calls that then spin for ever, and only queued work can be cancelled. */

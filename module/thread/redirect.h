@@ -26,6 +26,9 @@ struct vu_redirection {
 	struct vu_arch_fault fault; /* and the kernel's note of its last fault */
 };
 
+/* Current, if it is armed or has been in the image since it last got this CPU */
+DECLARE_PER_CPU(struct vu_task *, vu_watched);
+
 void __vu_arm(struct vu_task *t);
 void vu_arm(struct vu_task *t);
 void vu_disarm(struct vu_task *t);

@@ -3,7 +3,8 @@
  * Step 6: get the thread out of the image.
  *
  * A trap, a fault or a time-out only notes what happened and asks for task
- * work to run.  The guard alone restores the registers, and always does.
+ * work to run.  The guard restores the registers, and always does.  There is one
+ * shortcut: the trap that ends a walk may take the guard's place.
  */
 #include <linux/nospec.h>
 #include <linux/sched/task_stack.h>
@@ -12,6 +13,12 @@
 #include "arena/mapping.h"
 #include "task.h"
 
+static bool is_images_trap(const struct vu_task *t, unsigned long ip)
+{
+	return t->round.slot.nr >= 0 &&
+	       ip == t->round.slot.arena->base + vu_image_entry + VU_TRAP_OFFSET;
+}
+
 /* Current has trapped, and would go on at @ip.  Return false if that is the program's own trap. */
 bool vu_take_trap(unsigned long ip)
 {
@@ -19,8 +26,7 @@ bool vu_take_trap(unsigned long ip)
 
 	if (!t)
 		return false;
-	if (t->round.slot.nr >= 0 &&
-	    ip == t->round.slot.arena->base + vu_image_entry + VU_TRAP_OFFSET)
+	if (is_images_trap(t, ip))
 		t->restore.trapped = true;
 	else
 		t->round.verdict = VUNWIND_TRUNCATED_FAULT;
@@ -123,4 +129,36 @@ void vu_guard(struct callback_head *work)
 
 	vu_restore(t);
 	vu_advance(t);
+}
+
+/**
+ * vu_end_in_trap() - do steps 6 and 7 in the trap that ends a walk, without task work
+ * @regs: current's user registers, with the instruction pointer after the trap
+ *
+ * Whatever the kernel has to do for the thread comes after this, as it would have
+ * come after the guard.
+ *
+ * Context: a trap from user mode, with interrupts off ever since.
+ * Return: false if nothing has been done, and the trap is for vu_take_trap().
+ */
+bool vu_end_in_trap(struct pt_regs *regs)
+{
+	struct vu_task *t = __this_cpu_read(vu_watched);
+
+	lockdep_assert_irqs_disabled();
+	if (!t || t->redirect.phase != VU_IMAGE || !is_images_trap(t, instruction_pointer(regs)) ||
+	    regs_get_kernel_argument(regs, 0) != VU_CALL_DONE || t->round.verdict != VU_UNDECIDED ||
+	    vu_has_execed(&t->round.origin) || t->restore.guard.func != vu_guard ||
+	    vu_inject_needs_guard() || !vu_task_work_take_newest(&t->restore.guard))
+		return false;
+
+	WRITE_ONCE(t->prepare.working, true);
+	vu_unwatch(t);
+	t->round.verdict = read_verdict(t);
+	vu_arch_load_regs(regs, &t->redirect.program);
+	barrier();
+	WRITE_ONCE(t->redirect.phase, VU_PROGRAM);
+	vu_inject(VU_AT_SHORTCUT);
+	vu_finish_at_once(t);
+	return true;
 }

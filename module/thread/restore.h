@@ -21,6 +21,7 @@ struct vu_restoration {
 /* restore.c */
 void vu_guard(struct callback_head *work);
 void vu_restore(struct vu_task *t);
+bool vu_end_in_trap(struct pt_regs *regs);
 bool vu_take_trap(unsigned long ip);
 
 /* fault.c */

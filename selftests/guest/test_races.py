@@ -12,6 +12,10 @@ def test_every_action_at_every_point(guest):
     assert all(line.startswith("ok ") for line in results)
 
 
+def test_a_trap_waits_for_no_lock_whose_holder_waits_for_it(guest):
+    guest.run("check-races drain")
+
+
 def test_each_allocation_may_fail(guest):
     guest.run("check-races allocations")
 

@@ -106,7 +106,7 @@ static int on_die(struct notifier_block *block, unsigned long what, void *data)
 
 	if (what != DIE_INT3 || !regs || !user_mode(regs))
 		return NOTIFY_DONE;
-	return vu_take_trap(regs->ip) ? NOTIFY_STOP : NOTIFY_DONE;
+	return vu_end_in_trap(regs) || vu_take_trap(regs->ip) ? NOTIFY_STOP : NOTIFY_DONE;
 }
 
 /* The uprobes notifier claims every int3 in a probed process, so ours goes first. */

@@ -15,12 +15,23 @@
 
 #define MAX_TRIES 200
 #define EXEC_STATUS 42
+#define PIPE_BYTES (1 << 20)
 
 enum { IDLE, ARMED, STALLED, SEEN };
 
 static const char *const point_names[] = {
-	"hold", "prepare", "map", "armed", "redirect", "trap", "guard", "find", "emit", "release",
+	"hold",	 "prepare", "map",  "armed",   "redirect", "trap",
+	"guard", "find",    "emit", "release", "shortcut",
 };
+
+/* On arm64 each walk ends through the guard. */
+#ifdef __aarch64__
+#define NR_POINTS VU_AT_SHORTCUT
+#define LAST_IN_TRAP VU_AT_TRAP
+#else
+#define NR_POINTS VU_NR_POINTS
+#define LAST_IN_TRAP VU_AT_SHORTCUT
+#endif
 
 _Static_assert(ARRAY_SIZE(point_names) == VU_NR_POINTS, "every point is visited");
 
@@ -259,8 +270,8 @@ static void sweep(void)
 	set_up();
 	CHECK(!sem_init(&to_intruder, 0, 0));
 	start_thread(intruder, NULL);
-	printf("1..%zu\n", VU_NR_POINTS * ARRAY_SIZE(actions));
-	for (int where = 0; where < VU_NR_POINTS; where++) {
+	printf("1..%zu\n", NR_POINTS * ARRAY_SIZE(actions));
+	for (int where = 0; where < NR_POINTS; where++) {
 		for (size_t i = 0; i < ARRAY_SIZE(actions); i++) {
 			fflush(stdout);
 			for (int tries = 0; !force(where, actions[i].run); tries++)
@@ -268,6 +279,55 @@ static void sweep(void)
 			printf("ok %d %s at %s\n", ++nr, actions[i].name, point_names[where]);
 		}
 	}
+}
+
+/* Be sampled on CPU 1 in a system call, and then sleep in it. */
+static void *fill_pipe(void *fd)
+{
+	static char bytes[2 * PIPE_BYTES];
+
+	pin(0, 1);
+	CHECK(write(*(int *)fd, bytes, sizeof(bytes)) < (long)sizeof(bytes));
+	return NULL;
+}
+
+/* False if the sleeper had no sample, or the stall was over too soon. */
+static bool drain_during_trap(void)
+{
+	const uint64_t before = stats().verdicts[VUNWIND_TRUNCATED_ASLEEP];
+	int fds[2], queued = 0, seen;
+	pthread_t sleeper;
+
+	CHECK(!pipe(fds) && fcntl(fds[1], F_SETPIPE_SZ, PIPE_BYTES) == PIPE_BYTES);
+	sleeper = start_thread(fill_pipe, &fds[1]);
+	UNTIL(!ioctl(fds[0], FIONREAD, &queued) && queued == PIPE_BYTES)
+		usleep(1000);
+	usleep(20000);
+	put("state", ARMED);
+	UNTIL((seen = get("state")) != ARMED)
+		usleep(1000);
+	put("state", seen == STALLED ? SEEN : IDLE);
+	CHECK(!ioctl(device(), VUNWIND_IOC_DRAIN, 0));
+	put("state", IDLE);
+	CHECK(!close(fds[0]) && !pthread_join(sleeper, NULL) && !close(fds[1]));
+	return seen == STALLED && stats().verdicts[VUNWIND_TRUNCATED_ASLEEP] > before;
+}
+
+/* A sleeper's samples go to their CPU under their event's lock, while the victim needs that too. */
+static void drain(void)
+{
+	set_up();
+	signal(SIGPIPE, SIG_IGN);
+	start_victim(false);
+	put("tid", victim);
+	put("point", LAST_IN_TRAP);
+	event = open_event(clock_event(2000), -1, 1);
+	CHECK(!adopt(event, VUNWIND_ADOPT_NO_OUTPUT));
+	for (int tries = 0, met = 0; met < 5; tries++) {
+		CHECK(tries < MAX_TRIES);
+		met += drain_during_trap();
+	}
+	finish_victim(NULL);
 }
 
 /* Fail each of a process's first allocations in turn. */
@@ -330,7 +390,7 @@ static void armed(void)
 
 static const struct mode modes[] = {
 	{ "sweep", sweep }, { "after_exec", after_exec }, { "allocations", allocations },
-	{ "nmi", nmi },	    { "armed", armed },
+	{ "nmi", nmi },	    { "armed", armed },		  { "drain", drain },
 };
 
 MAIN(modes)
