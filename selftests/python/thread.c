@@ -78,6 +78,7 @@ void add_runtime(enum vu_runtime_kind kind, const void *state, size_t size)
 	struct vu_walk w;
 
 	host_begin(&w);
+	w.cache->runtimes.kinds |= BIT(kind);
 	w.cache->runtimes.found[nr_runtimes] = (nr_runtimes + 1) * VU_MIN_PAGE_SIZE | kind;
 	vu_runtime_at(&w, nr_runtimes++, &rt);
 	vu_state_put(&w, &rt, state, size);

@@ -10,12 +10,6 @@
 
 _Static_assert((VU_HASH_FACTOR * HASH_INVERSE) == 1, "a hash can be undone");
 
-static void entry_put(struct vu_cache_entry *e, u64 salted, u64 rule)
-{
-	WRITE_ONCE(e->turned, vu_rule_turn(rule));
-	WRITE_ONCE(e->check, salted ^ vu_rule_turn(rule));
-}
-
 /* Under another salt an entry decodes to noise, and not to a key. */
 static u64 key_of(u64 check, u64 turned, u64 salt)
 {
@@ -30,7 +24,8 @@ static __always_inline bool may_replace(const struct vu_cache_entry *e, u64 salt
 	return !check || key_of(check, turned, salt) >> VU_KEY_BITS || (check ^ turned) == salted;
 }
 
-static __hot void insert(struct vu_walk *w, struct vu_cache_view view, u64 ra, u64 tag, u64 rule)
+static __always_inline void insert(struct vu_walk *w, struct vu_cache_view view, u64 ra, u64 tag,
+				   u64 rule)
 {
 	struct vu_cache_entry *e = vu_cache_at(view, vu_cache_home(view, ra));
 	u64 salted = (ra + tag + view.salt) * VU_HASH_FACTOR;
@@ -44,15 +39,15 @@ static __hot void insert(struct vu_walk *w, struct vu_cache_view view, u64 ra, u
 		/* A victim that varies keeps two addresses from evicting each other forever. */
 		e += i < VU_CACHE_PROBES ? i : READ_ONCE(w->cache->fill) % VU_CACHE_PROBES;
 	}
-	entry_put(e, salted, rule);
+	vu_entry_put(e, salted, rule);
 	if (vu_has_hints(view))
 		WRITE_ONCE(w->cache->hints[ra >> VU_HINT_SHIFT & (VU_HINTS - 1)],
 			   (u8)(vu_rule_turn(rule) / 8));
 }
 
 /*
- * To move a rule takes a twentieth of the time that finding it again would.  A few are
- * overwritten before their turn, and one that has a tag no longer tells where its home is.
+ * To move a rule is far cheaper than to find it again.  A few are overwritten before their
+ * turn, and one that has a tag no longer tells where its home is.
  */
 static noinline void grow(struct vu_walk *w, struct vu_cache_view old)
 {
@@ -94,7 +89,7 @@ static __always_inline bool count_fill(struct vu_walk *w, struct vu_cache_view v
 	WRITE_ONCE(cache->fill, fill);
 	w->nr_kept++;
 	/* The readers of logical frames have a use for the memory of the last step. */
-	if (size >= BIT(VU_CACHE_MAX_BITS - !!vu_stack_pointers(w)) || fill <= limit)
+	if (likely(fill <= limit) || size >= BIT(VU_CACHE_MAX_BITS - !!vu_stack_pointers(w)))
 		return true;
 	/* Pages are dear, and one deep stack is no sign that there will be another walk. */
 	if (fill <= w->nr_kept)
@@ -103,21 +98,18 @@ static __always_inline bool count_fill(struct vu_walk *w, struct vu_cache_view v
 	return false;
 }
 
-__hot void vu_rule_keep(struct vu_walk *w, u64 key, u64 tag, bool interrupted, u64 rule)
+__hot void vu_return_keep(struct vu_walk *w, u64 key, u64 tag, u64 rule)
 {
-	struct vu_cache_entry *leaf;
-	u64 salted;
+	const struct vu_cache_view view = vu_cache_view(w, 0);
 
-	if (!interrupted || !vu_cache_has_grown(w)) {
-		const struct vu_cache_view view = vu_cache_view(w, 0);
+	if (count_fill(w, view))
+		insert(w, view, key, tag, rule);
+}
 
-		if (count_fill(w, view) && !interrupted)
-			insert(w, view, key, tag, rule);
-	}
-	if (!interrupted)
-		return;
-	leaf = vu_leaf_entry(w, key + tag, &salted);
-	entry_put(leaf, salted, rule);
+/* Leaves count towards the first growth, which gives them their own table too. */
+void vu_count_leaf(struct vu_walk *w)
+{
+	count_fill(w, vu_cache_view(w, 0));
 }
 
 static struct vu_cached_row *row_slot(struct vu_walk *w, u64 ip)
@@ -143,8 +135,7 @@ static u64 copy_row(struct vu_walk *w, u64 key, bool interrupted, u64 rule, unio
 }
 
 /* Keep the rule of a frame in an object, and its row if the rule is of VU_KIND_ROW. */
-__hot void vu_frame_keep(struct vu_walk *w, u64 ip, bool interrupted, u64 rule,
-			 const struct vu_row *row)
+void vu_frame_keep(struct vu_walk *w, u64 ip, bool interrupted, u64 rule, const struct vu_row *row)
 {
 	u64 tag = vu_tag_of(w, vu_frame_pc(ip, interrupted));
 

@@ -128,6 +128,7 @@ struct vu_index {
 
 /**
  * struct vu_runtimes - what discover.c has found
+ * @kinds: a bit for each kind that @found has ever had
  * @found: for each runtime, the address of its ELF header plus its kind
  * @link: the pointer at which the loader's list will go on
  * @link_check: its checksum
@@ -135,6 +136,7 @@ struct vu_index {
  * @examined: the checksums of objects that have been searched for markers
  */
 struct vu_runtimes {
+	u64 kinds;
 	u64 found[VU_CACHE_RUNTIMES];
 	u64 link;
 	u64 link_check;
@@ -233,6 +235,12 @@ static __always_inline bool vu_entry_get(const struct vu_cache_entry *e, u64 sal
 	return (READ_ONCE(e->check) ^ *turned) == salted;
 }
 
+static __always_inline void vu_entry_put(struct vu_cache_entry *e, u64 salted, u64 rule)
+{
+	WRITE_ONCE(e->turned, vu_rule_turn(rule));
+	WRITE_ONCE(e->check, salted ^ vu_rule_turn(rule));
+}
+
 /*
  * Where a return address is looked for first.  A multiplication here would be
  * a third of a frame's cost.  Calls that share these bits go to the overflow.
@@ -307,7 +315,25 @@ static __always_inline bool vu_rule_recall(struct vu_walk *w, u64 key, u64 tag, 
 	return found;
 }
 
-void vu_rule_keep(struct vu_walk *w, u64 key, u64 tag, bool interrupted, u64 rule);
+void vu_return_keep(struct vu_walk *w, u64 key, u64 tag, u64 rule);
+void vu_count_leaf(struct vu_walk *w);
+
+static __always_inline void vu_rule_keep(struct vu_walk *w, u64 key, u64 tag, bool interrupted,
+					 u64 rule)
+{
+	struct vu_cache_entry *leaf;
+	u64 salted;
+
+	if (!interrupted) {
+		vu_return_keep(w, key, tag, rule);
+		return;
+	}
+	if (unlikely(!vu_cache_has_grown(w)))
+		vu_count_leaf(w);
+	leaf = vu_leaf_entry(w, key + tag, &salted);
+	vu_entry_put(leaf, salted, rule);
+}
+
 void vu_frame_keep(struct vu_walk *w, u64 ip, bool interrupted, u64 rule, const struct vu_row *row);
 bool vu_row_recall(struct vu_walk *w, u64 rule, struct vu_row *row);
 void vu_object_keep(struct vu_walk *w, u64 text);

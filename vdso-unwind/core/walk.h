@@ -76,6 +76,36 @@ struct vu_brief_cie {
 	struct vu_brief row;
 };
 
+/**
+ * struct vu_usual_table - an .eh_frame_hdr as linkers write it, all of which may be read
+ * @base: its address
+ * @nr: how many entries it has, at least one
+ */
+struct vu_usual_table {
+	u64 base;
+	u64 nr;
+};
+
+/**
+ * struct vu_brief_source - all that has been checked for reading the briefs of some code
+ * @code: the start of that, which is in one mapping and in one segment of an object
+ * @code_size: its size, or 0 if there is none
+ * @header: the address of the object's ELF header
+ * @table: its search table
+ * @entries: the start of the mapping that has the table, and as a rule the FDEs too
+ * @entries_end: its end
+ * @cie: the CIE that was used last
+ */
+struct vu_brief_source {
+	u64 code;
+	u64 code_size;
+	u64 header;
+	struct vu_usual_table table;
+	u64 entries;
+	u64 entries_end;
+	struct vu_brief_cie cie;
+};
+
 /* VU_SPAN_REACH bytes may be read at @start, and at each of the next @count - 1 addresses. */
 struct vu_readable {
 	u64 start;
@@ -120,7 +150,7 @@ struct vu_readable {
  * @spans: NULL, or VU_SPANS of those by address; see vu_can_read_heap()
  * @recent: regions that were used lately; one whose end is 0 is none
  * @object: the object that was used last
- * @cie: the CIE that was used last
+ * @briefs: where the last brief came from
  */
 struct vu_walk {
 	void *host;
@@ -155,7 +185,7 @@ struct vu_walk {
 	struct vu_readable *spans;
 	struct vu_region recent[8];
 	struct vu_object object;
-	struct vu_brief_cie cie;
+	struct vu_brief_source briefs;
 };
 
 enum vunwind_verdict vu_walk_again(struct vu_walk *w);
@@ -170,7 +200,8 @@ static inline void vu_forget_mappings(struct vu_walk *w)
 	w->read_end = 0;
 	w->spans = NULL;
 	w->object.end = 0;
-	w->cie.addr = 0;
+	w->briefs.code_size = 0;
+	w->briefs.cie.addr = 0;
 }
 
 /* vu_walk_again(), for a @w that is new or whose mappings may have changed */

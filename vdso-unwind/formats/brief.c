@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Read the .eh_frame that compilers and linkers write, in a fifth of the time that
- * any .eh_frame takes.  This gives up at anything else, and eh_frame.c and cfi.c then
+ * Read the .eh_frame that compilers and linkers write, much faster than any
+ * .eh_frame can be.  This gives up at anything else, and eh_frame.c and cfi.c then
  * start again.  So all errors are theirs to report, and this must never disagree with them.
  */
 #include "formats/cfa_ops.h"
 #include "formats/dwarf.h"
+#include "formats/object.h"
 #include "formats/source.h"
+#include "formats/usual_table.h"
 
 #define USUAL_ENCODING (VU_PE_PCREL | VU_PE_SDATA4)
 #define USUAL_DATA_ALIGN 0x78 /* -8 */
@@ -22,17 +24,21 @@
 #define FDE_AUGMENTATION 16
 
 /* Fields are loaded before it is known that the entry has them. */
-#define SLACK 4
+#define SLACK 8
 #define LEAST_CIE 20
 
 /* Open a cursor on the whole entry at @addr.  What follows that may be read too. */
 static __always_inline struct vu_cursor open_entry(struct vu_walk *w, u64 addr)
 {
-	const u64 size = 4 + vu_peek(w, addr, 4);
+	const u64 end = w->briefs.entries_end;
+	const bool is_near = likely(addr >= w->briefs.entries && addr < end - LEAST_CIE);
+	const u64 size = 4 + (is_near ? vu_load(addr, 4) : vu_peek_elsewhere(w, addr, 4));
 
-	if (size < LEAST_CIE || (s64)size > w->fuel || !vu_can_read(w, addr, size + SLACK))
+	if (size < LEAST_CIE || (s64)size > w->fuel ||
+	    (unlikely(!is_near || size + SLACK > end - addr) &&
+	     !vu_can_read_elsewhere(w, addr, size + SLACK)))
 		return (struct vu_cursor){ .bad = true };
-	w->fuel -= (s32)size / 2;
+	w->fuel -= (s32)(size / 2);
 	return (struct vu_cursor){ addr, addr + size, false };
 }
 
@@ -75,28 +81,12 @@ static __always_inline u32 take_uleb(u32 bytes, u32 *value)
 	return bytes & 0x800000 ? 0 : 3;
 }
 
-struct machine {
-	const struct vu_brief *initial;
-	struct vu_brief remembered;
-	bool has_remembered;
-};
-
 /* Run the instruction that starts @bytes, if it is one of the rarer.  Return its length, or 0. */
-static __always_inline u32 run_rare_op(struct machine *m, struct vu_brief *now, u32 bytes)
+static noinline __hot u32 run_rare_op(struct vu_brief *now, u32 bytes)
 {
 	const u8 op = bytes, reg = bytes >> 8;
 	u32 length;
 
-	if (op == DW_CFA_remember_state && !m->has_remembered) {
-		m->remembered = *now;
-		m->has_remembered = true;
-		return 1;
-	}
-	if (op == DW_CFA_restore_state && m->has_remembered) {
-		*now = m->remembered;
-		m->has_remembered = false;
-		return 1;
-	}
 	if (op == DW_CFA_AARCH64_negate_ra_state && !(VU_ADDRESS_MASK >> 63))
 		return 1;
 	if (op == DW_CFA_GNU_args_size)
@@ -114,93 +104,171 @@ static __always_inline u32 run_rare_op(struct machine *m, struct vu_brief *now, 
 	return length ? 2 + length : 0;
 }
 
-/* The same for any instruction but a short advance.  A longer one takes from *@left. */
-static __always_inline u32 run_op(struct machine *m, struct vu_brief *now, u32 bytes, s64 *left)
-{
-	const u8 op = bytes, operand = bytes >> 8, reg = op & 0x3f;
-	u32 length;
-
-	if (op >= DW_CFA_offset) {
-		if (reg >= VU_NR_REGS || (op < DW_CFA_restore && (s8)operand <= 0))
-			return 0;
-		now->words[reg] = op < DW_CFA_restore ? operand : m->initial->words[reg];
-		return 1 + (op < DW_CFA_restore);
-	}
-	if (op == DW_CFA_nop)
-		return 1;
-	if (op == DW_CFA_def_cfa_offset) {
-		length = take_uleb(bytes >> 8, &now->cfa_offset);
-		return length ? 1 + length : 0;
-	}
-	if (op != DW_CFA_advance_loc1 && op != DW_CFA_advance_loc2)
-		return run_rare_op(m, now, bytes);
-	*left -= op == DW_CFA_advance_loc1 ? operand : (u16)(bytes >> 8);
-	return op;
-}
-
 /* Each push and each pop has a short advance and a small offset of the CFA. */
 static __always_inline bool is_step(u32 bytes)
 {
 	return (bytes & 0x80ffc0) == (DW_CFA_def_cfa_offset << 8 | DW_CFA_advance_loc);
 }
 
-/* Run @c until it advances by more than @left units of code.  For a CIE that is -1. */
-static __always_inline bool run(struct machine *m, struct vu_brief *now, struct vu_cursor c,
-				s64 left)
+/* A push has the place of its register as well. */
+static __always_inline bool is_push(u64 bytes)
 {
-	const bool in_fde = left >= 0;
-
-	while (c.pos < c.end) {
-		const u32 bytes = vu_load(c.pos, 4);
-		const s64 before = left;
-		u32 length = 1;
-
-		if (is_step(bytes)) {
-			left -= bytes & 0x3f;
-			if (left < 0)
-				return in_fde;
-			now->cfa_offset = (u8)(bytes >> 16);
-			c.pos += 3;
-			continue;
-		}
-		if ((s8)bytes >= DW_CFA_advance_loc) {
-			left -= bytes & 0x3f;
-			if (left < 0)
-				return in_fde;
-		} else {
-			length = run_op(m, now, bytes, &left);
-			if (!length)
-				return false;
-			if (left != before && left < 0)
-				return in_fde && c.pos + length <= c.end;
-		}
-		c.pos += length;
-	}
-	return c.pos == c.end;
+	return (bytes & 0x80f080ffc0) ==
+	       ((u64)DW_CFA_offset << 24 | DW_CFA_def_cfa_offset << 8 | DW_CFA_advance_loc);
 }
 
-/* Make w->cie the one at @addr.  An object has only a few. */
+/* Run the pushes that start a function, as far as *@left reaches. */
+static __always_inline void run_prologue(struct vu_brief *now, u64 *at, u64 end, s64 *left)
+{
+	for (; *at + 5 <= end && is_push(vu_load(*at, 8)); *at += 5) {
+		const s64 after = *left + DW_CFA_advance_loc - (s64)vu_load(*at, 1);
+		const u8 words = vu_load(*at + 4, 1);
+
+		if (after < 0 || !words)
+			break;
+		*left = after;
+		now->cfa_offset = vu_load(*at + 2, 1);
+		now->words[(vu_load(*at + 3, 1) - DW_CFA_offset) % 16] = words;
+	}
+}
+
+/*
+ * An epilogue in the middle of a function is between a state that is remembered, at *@at,
+ * and its return.  Pass it, if it has only pops and *@left reaches beyond it.
+ */
+static __always_inline bool skip_epilogue(u64 *at, u64 end, s64 *left)
+{
+	const u32 first = vu_load(*at, 4);
+	u64 pos = *at + (first & BIT(23) ? 4 : 3), bytes;
+	s64 after = *left;
+
+	if ((u8)(first >> 8) != DW_CFA_def_cfa_offset || (first & 0x80800000) == 0x80800000)
+		return false;
+	for (;; pos += 3) {
+		if (pos >= end)
+			return false;
+		bytes = vu_load(pos, 4);
+		after -= (s64)(bytes & 0x3f);
+		if (!is_step(bytes))
+			break;
+	}
+	if ((bytes & 0xffc0) != (DW_CFA_restore_state << 8 | DW_CFA_advance_loc) || after < 0)
+		return false;
+	*at = pos + 2;
+	*left = after;
+	return true;
+}
+
+/*
+ * Run the instructions from @at to @end, until they advance by more than @left units of code.
+ * For a CIE that is -1.  Each kind has its own end, since this is most of what a new address costs.
+ */
+static __always_inline bool run(const struct vu_brief *initial, struct vu_brief *now, u64 at,
+				u64 end, s64 left)
+{
+	const bool in_fde = left >= 0;
+	struct vu_brief remembered;
+	bool has_remembered = false;
+
+	if (VU_CALL_PUSHES && in_fde)
+		run_prologue(now, &at, end, &left);
+	while (likely(at < end)) {
+		const u32 bytes = vu_load(at, 4);
+		const u8 op = bytes;
+		u32 length;
+
+		if (likely(is_step(bytes))) {
+			left -= bytes & 0x3f;
+			if (unlikely(left < 0))
+				return in_fde;
+			now->cfa_offset = vu_load(at + 2, 1);
+			at += 3;
+		} else if ((u32)op - DW_CFA_offset < VU_NR_REGS) {
+			if (unlikely((s8)(bytes >> 8) <= 0))
+				return false;
+			now->words[op - DW_CFA_offset] = bytes >> 8;
+			at += 2;
+		} else if ((s8)op >= DW_CFA_advance_loc) {
+			left -= bytes & 0x3f;
+			if (left < 0)
+				return in_fde;
+			at++;
+		} else if (op == DW_CFA_def_cfa_offset) {
+			length = take_uleb(bytes >> 8, &now->cfa_offset);
+			if (unlikely(!length))
+				return false;
+			at += 1 + length;
+		} else if (op == DW_CFA_advance_loc1 || op == DW_CFA_advance_loc2) {
+			left -= op == DW_CFA_advance_loc1 ? (u8)(bytes >> 8) : (u16)(bytes >> 8);
+			at += op;
+			if (left < 0)
+				return in_fde && at <= end;
+		} else if (op == DW_CFA_remember_state && in_fde && !has_remembered) {
+			if (VU_CALL_PUSHES && skip_epilogue(&at, end, &left))
+				continue;
+			remembered = *now;
+			has_remembered = true;
+			at++;
+		} else if (op == DW_CFA_restore_state && has_remembered) {
+			*now = remembered;
+			has_remembered = false;
+			at++;
+		} else if (op == DW_CFA_nop) {
+			at++;
+		} else if ((u32)op - DW_CFA_restore < VU_NR_REGS) {
+			now->words[op - DW_CFA_restore] = initial->words[op - DW_CFA_restore];
+			at++;
+		} else {
+			length = run_rare_op(now, bytes);
+			if (!length)
+				return false;
+			at += length;
+		}
+	}
+	return at == end;
+}
+
+/* Make w->briefs.cie the one at @addr.  An object has only a few. */
 static noinline __hot bool open_cie(struct vu_walk *w, u64 addr)
 {
 	struct vu_cursor program = open_entry(w, addr);
 	const struct vu_brief empty = { .cfa_reg = VU_CFA_NONE };
-	struct machine m = { .initial = &empty };
+	struct vu_brief_cie *cie = &w->briefs.cie;
 
-	w->cie.addr = 0;
-	w->cie.unit = program.bad ? 0 : read_cie(&program);
-	w->cie.row = empty;
-	if (!w->cie.unit || !run(&m, &w->cie.row, program, -1) || m.has_remembered)
+	cie->addr = 0;
+	cie->unit = program.bad ? 0 : read_cie(&program);
+	cie->row = empty;
+	if (!cie->unit || !run(&empty, &cie->row, program.pos, program.end, -1))
 		return false;
-	w->cie.addr = addr;
+	cie->addr = addr;
 	return true;
 }
 
-/* Find what vu_eh_frame_row() would for @pc.  False if that has to be asked. */
-__hot bool vu_eh_frame_brief(struct vu_walk *w, const struct vu_object *obj, u64 pc,
-			     struct vu_brief *brief)
+/* The rest of vu_has_briefs().  w->object is replaced. */
+__hot bool vu_briefs_open(struct vu_walk *w, u64 pc)
 {
-	struct vu_cursor fde = open_entry(w, vu_usual_fde(w, obj, pc));
-	struct machine m;
+	struct vu_brief_source *source = &w->briefs;
+	const struct vu_region *text;
+
+	source->code_size = 0;
+	if (vu_object_open(w, pc) || !vu_usual_open(w, &w->object, &source->table))
+		return false;
+	source->header = w->object.header;
+	source->entries = w->read_start;
+	source->entries_end = w->read_end;
+	text = vu_region_of(w, pc);
+	if (!text || source->entries_end < LEAST_CIE)
+		return false;
+	source->code = text->start > w->object.start ? text->start : w->object.start;
+	source->code_size = (text->end < w->object.end ? text->end : w->object.end) - source->code;
+	return true;
+}
+
+/* After vu_has_briefs(), find what vu_eh_frame_row() would.  False if that has to be asked. */
+__hot bool vu_eh_frame_brief(struct vu_walk *w, u64 pc, struct vu_brief *brief)
+{
+	const struct vu_cursor fde = open_entry(w, vu_usual_fde(w->briefs.table, pc));
+	const struct vu_brief_cie *known = &w->briefs.cie;
 	u64 offset, cie;
 	u8 augmentation;
 
@@ -210,12 +278,10 @@ __hot bool vu_eh_frame_brief(struct vu_walk *w, const struct vu_object *obj, u64
 	augmentation = vu_load(fde.pos + FDE_AUGMENTATION, 1);
 	cie = fde.pos + FDE_CIE - vu_load(fde.pos + FDE_CIE, 4);
 	if (offset >> 31 || (s64)offset >= (s32)vu_load(fde.pos + FDE_SIZE, 4) ||
-	    augmentation >= 0x80 || !cie || (cie != w->cie.addr && !open_cie(w, cie)))
+	    augmentation >= 0x80 || !cie || (cie != known->addr && !open_cie(w, cie)))
 		return false;
-	fde.pos += FDE_AUGMENTATION + 1 + augmentation;
 
-	m.initial = &w->cie.row;
-	m.has_remembered = false;
-	*brief = w->cie.row;
-	return run(&m, brief, fde, (s64)(w->cie.unit > 1 ? offset / w->cie.unit : offset));
+	*brief = known->row;
+	return run(&known->row, brief, fde.pos + FDE_AUGMENTATION + 1 + augmentation, fde.end,
+		   (s64)(known->unit > 1 ? offset / known->unit : offset));
 }

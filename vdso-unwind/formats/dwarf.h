@@ -51,7 +51,6 @@ struct vu_fde {
 };
 
 int vu_fde_parse_with_text(struct vu_walk *w, u64 addr, u64 text, struct vu_fde *fde);
-u64 vu_usual_fde(struct vu_walk *w, const struct vu_object *obj, u64 pc);
 int vu_cfi_run(struct vu_walk *w, const struct vu_fde *fde, u64 pc, struct vu_row *row);
 int vu_fde_search(struct vu_walk *w, const struct vu_object *obj, u64 eh_frame, u64 size, u64 pc,
 		  struct vu_fde *fde);

@@ -3,15 +3,7 @@
 #include "formats/dwarf.h"
 #include "formats/object.h"
 #include "formats/source.h"
-
-#define PREFETCHED_ENTRIES 64
-
-/* What linkers write: version 1, then the encodings of .eh_frame, the count and the table */
-#define USUAL_HEADER                                                  \
-	(1 | (VU_PE_PCREL | VU_PE_SDATA4) << 8 | VU_PE_UDATA4 << 16 | \
-	 (VU_PE_DATAREL | VU_PE_SDATA4) << 24)
-#define USUAL_COUNT 8
-#define USUAL_TABLE 12
+#include "formats/usual_table.h"
 
 static unsigned int pointer_size(u8 encoding)
 {
@@ -44,46 +36,6 @@ static u64 table_word(struct vu_walk *w, struct table *t, u64 index)
 	value = vu_get_pointer(w, &c, t->encoding, t->base);
 	t->all.bad |= c.bad;
 	return value;
-}
-
-/* Keep the half of the 2 * @half entries at @low that @target is in, with no branch to miss. */
-static __always_inline u64 bisect(u64 low, u64 half, s32 target)
-{
-	const u64 mid = low + 8 * half;
-
-	return (s32)vu_load(mid, 4) <= target ? mid : low;
-}
-
-/* The only FDE that can cover @pc, or 0 if there is none or the table is not a usual one */
-__hot u64 vu_usual_fde(struct vu_walk *w, const struct vu_object *obj, u64 pc)
-{
-	const u64 base = obj->eh_frame_hdr;
-	const s32 target = (s32)(pc - base);
-	u64 low = base + USUAL_TABLE, nr, half;
-
-	if (obj->eh_frame_hdr_size < USUAL_TABLE || base + target != pc ||
-	    !vu_can_read(w, base, obj->eh_frame_hdr_size) || vu_load(base, 4) != USUAL_HEADER)
-		return 0;
-	nr = vu_load(base + USUAL_COUNT, 4);
-	if (!nr || nr > (obj->eh_frame_hdr_size - USUAL_TABLE) / 8)
-		return 0;
-
-	/* After one uneven step, their number is a power of two. */
-	half = BIT(63 - __builtin_clzl(nr));
-	low = bisect(low, nr - half, target);
-	for (half /= 2; half >= PREFETCHED_ENTRIES; half /= 2) {
-		/* Whichever half is next, its middle is then on the way from memory. */
-		vu_prefetch(low + 4 * half);
-		vu_prefetch(low + 12 * half);
-		low = bisect(low, half, target);
-	}
-	/* Few searches share their last steps, so each would wait for memory in turn. */
-#pragma GCC unroll 16
-	for (u64 at = 0; at <= 8UL * PREFETCHED_ENTRIES; at += VU_CACHE_LINE)
-		vu_prefetch(low + at);
-	for (; half; half /= 2)
-		low = bisect(low, half, target);
-	return (s32)vu_load(low, 4) <= target ? base + (s32)vu_load(low + 4, 4) : 0;
 }
 
 /* Without a search table, only the start of .eh_frame is known; it has a terminator. */
@@ -145,10 +97,10 @@ static int search(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct
 	return vu_fde_parse(w, table_word(w, &t, 2 * low - 1), fde);
 }
 
-static __always_inline int find_fde(struct vu_walk *w, const struct vu_object *obj, u64 pc,
-				    struct vu_fde *fde)
+static int find_fde(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct vu_fde *fde)
 {
-	const u64 usual = vu_usual_fde(w, obj, pc);
+	struct vu_usual_table table;
+	const u64 usual = vu_usual_open(w, obj, &table) ? vu_usual_fde(table, pc) : 0;
 	int err;
 
 	fde->cie.addr = 0;

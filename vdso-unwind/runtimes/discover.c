@@ -30,12 +30,6 @@ static u64 find_marker(struct vu_walk *w, const struct vu_exports *table, enum v
 	return type && vu_object_note(w, &w->object, VU_NOTE_VUNWIND, type, &note) ? note.pos : 0;
 }
 
-static u64 *examined_slot(struct vu_walk *w, u64 header, u64 *check)
-{
-	*check = vu_mix(vu_salt(w, VU_SALT_RUNTIMES), header + vu_tag_of(w, header));
-	return &w->cache->runtimes.examined[*check >> (64 - VU_CACHE_EXAMINED_BITS)];
-}
-
 /**
  * vu_runtime_open() - make w->object describe a runtime's object
  * @w: the walk
@@ -59,7 +53,7 @@ u64 vu_runtime_open(struct vu_walk *w, const struct vu_runtime *rt)
 	/* If it is there after all, it is found again. */
 	__atomic_compare_exchange_n(&all->found[rt->slot], &old, 0, false, __ATOMIC_RELAXED,
 				    __ATOMIC_RELAXED);
-	WRITE_ONCE(*examined_slot(w, rt->header, &check), 0);
+	WRITE_ONCE(*vu_examined_slot(w, rt->header, &check), 0);
 	WRITE_ONCE(all->link_check, 0);
 	WRITE_ONCE(all->rest_check, 0);
 	return 0;
@@ -67,6 +61,7 @@ u64 vu_runtime_open(struct vu_walk *w, const struct vu_runtime *rt)
 
 static bool claim_slot(struct vu_runtimes *all, u64 found)
 {
+	__atomic_fetch_or(&all->kinds, BIT(found % 64), __ATOMIC_SEQ_CST);
 	for (int slot = 0; slot < VU_CACHE_RUNTIMES; slot++)
 		if (READ_ONCE(all->found[slot]) == found)
 			return true;
@@ -115,7 +110,7 @@ static noinline u64 candidates(struct vu_walk *w, const struct vu_exports *table
 void vu_examine(struct vu_walk *w)
 {
 	const bool refused = w->refused;
-	u64 check, *examined = examined_slot(w, w->object.header, &check);
+	u64 check, *examined = vu_examined_slot(w, w->object.header, &check);
 	struct vu_exports table;
 
 	if (READ_ONCE(*examined) == check || w->object.header % VU_MIN_PAGE_SIZE)

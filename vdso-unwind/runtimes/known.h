@@ -25,7 +25,7 @@ static __always_inline u64 vu_known_hash(const struct vu_merge *m, u64 id)
 
 static __always_inline struct vu_known_frame *vu_known_slot(const struct vu_merge *m, u64 hash)
 {
-	struct vu_spaces *spaces = (struct vu_spaces *)m->w->cache->spaces;
+	struct vu_spaces *spaces = vu_spaces(m->w);
 
 	return &spaces->known[(hash >> 48) % ARRAY_SIZE(spaces->known)];
 }

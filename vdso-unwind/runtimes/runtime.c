@@ -6,7 +6,6 @@
 #include "runtimes/runtime.h"
 
 #define IF_ROWS(name, hooks, ...) | (u64) !!((hooks)&VU_ROWS) << VU_RUNTIME_##name
-#define IF_RULES(name, hooks, ...) | (u64) !!((hooks)&VU_RULES) << VU_RUNTIME_##name
 #define IF_STEPS(name, hooks, ...) | (u64) !!((hooks)&VU_STEPS) << VU_RUNTIME_##name
 #define KINDS(condition) (0 VU_RUNTIMES(condition))
 
@@ -33,12 +32,12 @@ void vu_runtime_rule(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule)
 	struct vu_runtime found, *rt = &found;
 
 	vu_examine(w);
-	if (likely(!(vu_kinds_found(w) & KINDS(IF_RULES))))
+	if (!vu_has_found(w, KINDS(VU_KIND_IF_RULES)))
 		return;
 	for (int slot = 0; slot < VU_CACHE_RUNTIMES; slot++) {
 		const struct vu_object obj = w->object;
 		bool own = vu_runtime_at(w, slot, rt) && rt->header == obj.header &&
-			   (BIT(rt->kind % 64) & KINDS(IF_RULES)) && vu_runtime_open(w, rt);
+			   (BIT(rt->kind % 64) & KINDS(VU_KIND_IF_RULES)) && vu_runtime_open(w, rt);
 
 		w->object = obj;
 		if (own)
@@ -99,7 +98,7 @@ int vu_runtime_step(struct vu_walk *w, u64 rule)
 		if (err != VU_NOT_MINE)
 			return err;
 	}
-	kinds = vu_kinds_found(w) & KINDS(IF_STEPS) & ~KINDS(IF_ROWS);
+	kinds = READ_ONCE(w->cache->runtimes.kinds) & KINDS(IF_STEPS) & ~KINDS(IF_ROWS);
 	for (; kinds; kinds &= kinds - 1) {
 		for (int slot = 0; slot < VU_CACHE_RUNTIMES; slot++) {
 			if (!vu_runtime_at(w, slot, &rt) || (int)rt.kind != __builtin_ctzl(kinds))

@@ -38,6 +38,7 @@
 #define VU_KIND_NAME(name, ...) VU_RUNTIME_##name,
 #define VU_KIND_SPACE(name, hooks, space, ...) u64 name[(space) / 8];
 #define VU_KIND_IF_FRAMES(name, hooks, ...) | (u64) !!((hooks)&VU_FRAMES) << VU_RUNTIME_##name
+#define VU_KIND_IF_RULES(name, hooks, ...) | (u64) !!((hooks)&VU_RULES) << VU_RUNTIME_##name
 
 enum vu_runtime_kind { VU_RUNTIMES(VU_KIND_NAME) VU_NR_RUNTIME_KINDS };
 
@@ -59,12 +60,16 @@ struct vu_spaces {
 _Static_assert(VU_NR_RUNTIME_KINDS <= 64 && sizeof(struct vu_spaces) <= 8UL * VU_CACHE_SPACE_WORDS,
 	       "the kinds fit a word, and their spaces the cache");
 
+static __always_inline struct vu_spaces *vu_spaces(const struct vu_walk *w)
+{
+	return (struct vu_spaces *)w->cache->spaces;
+}
+
 /* The cache's part for one kind of runtime.  It starts as zeros, and any thread can write it. */
-#define VU_SPACE(w, name, type)                                                     \
-	({                                                                          \
-		struct vu_spaces *spaces = (struct vu_spaces *)(w)->cache->spaces;  \
-		_Static_assert(sizeof(type) <= sizeof(spaces->name), "see list.h"); \
-		(type *)spaces->name;                                               \
+#define VU_SPACE(w, name, type)                                                           \
+	({                                                                                \
+		_Static_assert(sizeof(type) <= sizeof(vu_spaces(w)->name), "see list.h"); \
+		(type *)vu_spaces(w)->name;                                               \
 	})
 
 /**
@@ -106,24 +111,41 @@ static inline bool vu_runtime_at(struct vu_walk *w, unsigned int slot, struct vu
 	return found;
 }
 
-/* A bit for each kind that has been found.  Most processes have none. */
-static __always_inline u64 vu_kinds_found(struct vu_walk *w)
+/* Has a runtime been found that is of one of @kinds, which has a bit for each? */
+static __always_inline bool vu_has_found(struct vu_walk *w, u64 kinds)
 {
-	const u64 *found = w->cache->runtimes.found;
-	u64 any = 0, kinds = 0;
+	const struct vu_runtimes *all = &w->cache->runtimes;
 
-#pragma GCC unroll 8
-	for (int slot = 0; slot < VU_CACHE_RUNTIMES; slot++)
-		any |= found[slot];
-	for (int slot = 0; unlikely(any) && slot < VU_CACHE_RUNTIMES; slot++)
-		kinds |= found[slot] ? BIT(found[slot] % 64) : 0;
-	return kinds;
+	if (likely(!(READ_ONCE(all->kinds) & kinds)))
+		return false;
+	for (int slot = 0; slot < VU_CACHE_RUNTIMES; slot++) {
+		const u64 found = READ_ONCE(all->found[slot]);
+
+		if (found && (kinds >> found % 64 & 1))
+			return true;
+	}
+	return false;
+}
+
+static __always_inline u64 *vu_examined_slot(struct vu_walk *w, u64 header, u64 *check)
+{
+	*check = vu_mix(vu_salt(w, VU_SALT_RUNTIMES), header + vu_tag_of(w, header));
+	return &w->cache->runtimes.examined[*check >> (64 - VU_CACHE_EXAMINED_BITS)];
+}
+
+/* Is it known that vu_runtime_rule() would do nothing for the object at @header? */
+static __always_inline bool vu_needs_no_runtime(struct vu_walk *w, u64 header)
+{
+	u64 check;
+	const u64 *examined = vu_examined_slot(w, header, &check);
+
+	return READ_ONCE(*examined) == check && !vu_has_found(w, 0 VU_RUNTIMES(VU_KIND_IF_RULES));
 }
 
 /* Has a walk of this process met a runtime that has logical frames? */
 static __always_inline bool vu_has_interpreter(struct vu_walk *w)
 {
-	return vu_kinds_found(w) & (0 VU_RUNTIMES(VU_KIND_IF_FRAMES));
+	return vu_has_found(w, 0 VU_RUNTIMES(VU_KIND_IF_FRAMES));
 }
 
 /* In vu_NAME_step(): have the last recorded frame carry @word to vu_NAME_frames(). */

@@ -21,7 +21,7 @@ void vu_forget_texts(struct vu_merge *m)
 /* Find where the cache would have *@mark, if the text with this key had been sent. */
 static u32 *mark_of(const struct vu_merge *m, u64 key, u32 *mark)
 {
-	struct vu_spaces *spaces = (struct vu_spaces *)m->w->cache->spaces;
+	struct vu_spaces *spaces = vu_spaces(m->w);
 	const u64 hash = vu_mix(m->token, key);
 
 	*mark = (u32)(hash ^ hash >> 32) | 1;

@@ -82,56 +82,78 @@ static noinline int parse_rule(struct vu_walk *w, u64 ip, bool interrupted, u64 
 	return 0;
 }
 
-/* What parse_rule() would find for ordinary code, or else VU_RULE_ROW */
-__hot u64 vu_quick_rule(struct vu_walk *w, u64 ip, bool interrupted)
+static __always_inline u64 quick_rule(struct vu_walk *w, u64 ip, bool interrupted)
 {
 	const u64 pc = vu_frame_pc(ip, interrupted);
 	struct vu_brief brief;
 
 	/* The instruction is looked at last, and is seldom in the data cache. */
 	vu_prefetch(pc);
-	if (vu_object_open(w, pc) || !vu_eh_frame_brief(w, &w->object, pc, &brief) ||
+	if (!vu_has_briefs(w, pc) || !vu_eh_frame_brief(w, pc, &brief) ||
 	    (!interrupted && !vu_follows_call(w, ip)))
 		return VU_RULE_ROW;
 	return vu_checked_brief(w, ip, interrupted, &brief);
 }
 
-static noinline __hot int find_rule(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule)
+/* What parse_rule() would find for ordinary code, or else VU_RULE_ROW */
+u64 vu_quick_rule(struct vu_walk *w, u64 ip, bool interrupted)
 {
-	u64 tag = vu_tag_of(w, vu_frame_pc(ip, interrupted));
+	return quick_rule(w, ip, interrupted);
+}
+
+/*
+ * Some runtimes have only ordinary frames, so nothing else would notice them.  Without
+ * logical frames that matters only for their rules, and those runtimes come by dlopen().
+ */
+static __always_inline bool may_meet_runtime(u64 tag)
+{
+	return VU_HOST_HAS(LOGICAL) || tag;
+}
+
+/* The rest of vu_rule_find().  *@rule is the quick one. */
+static noinline int find_slowly(struct vu_walk *w, u64 ip, bool interrupted, u64 tag, u64 *rule)
+{
+	const u64 pc = vu_frame_pc(ip, interrupted);
 	struct vu_row row;
+	int err = vu_rule_kind(*rule) == VU_KIND_ROW ? parse_rule(w, ip, interrupted, rule, &row) :
+						       vu_object_open(w, pc);
 
-	if (tag > VU_TAG_UNKNOWN && vu_rule_recall(w, ip, tag, interrupted, rule))
-		return 0;
-	*rule = vu_quick_rule(w, ip, interrupted);
-	if (vu_rule_kind(*rule) == VU_KIND_ROW) {
-		int err = parse_rule(w, ip, interrupted, rule, &row);
-
-		if (err || !vu_object_holds(w, vu_frame_pc(ip, interrupted)))
-			return err;
-	}
-	/*
-	 * Some runtimes have only ordinary frames, so nothing else would notice them.  Without
-	 * logical frames that matters only for their rules, and those runtimes come by dlopen().
-	 */
-	if (VU_HOST_HAS(LOGICAL) || tag) {
+	if (err || !vu_object_holds(w, pc))
+		return err;
+	if (may_meet_runtime(tag)) {
 		vu_runtime_rule(w, ip, interrupted, rule);
 		if (w->fuel < 0)
 			return VUNWIND_TRUNCATED_STEPS;
 	}
 	vu_frame_keep(w, ip, interrupted, *rule, &row);
-	return 0;
+	return vu_rule_allowed(w, *rule);
+}
+
+/* vu_rule_get(), for a frame that has just been looked for in vain, with or without a tag */
+__hot int vu_rule_find(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule)
+{
+	const u64 tag = vu_tag_of(w, vu_frame_pc(ip, interrupted));
+
+	if (VU_HOST_HAS(TAGS) && tag != VU_TAG_UNKNOWN &&
+	    vu_rule_recall(w, ip, tag, interrupted, rule))
+		return vu_rule_allowed(w, *rule);
+	*rule = quick_rule(w, ip, interrupted);
+	if (unlikely(vu_rule_kind(*rule) == VU_KIND_ROW || tag == VU_TAG_UNKNOWN ||
+		     (may_meet_runtime(tag) && !vu_needs_no_runtime(w, w->briefs.header))))
+		return find_slowly(w, ip, interrupted, tag, rule);
+	vu_rule_keep(w, ip, tag, interrupted, *rule);
+	return vu_rule_allowed(w, *rule);
 }
 
 /*
  * Get the rule for a frame, from the cache if it is there.  Return 0,
  * VUNWIND_TRUNCATED_BAD_ADDRESS if @ip is not code, or another reason.
  */
-__hot int vu_rule_get(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule)
+int vu_rule_get(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule)
 {
 	if (vu_rule_recall(w, ip, 0, interrupted, rule))
 		return vu_rule_allowed(w, *rule);
-	return find_rule(w, ip, interrupted, rule) ?: vu_rule_allowed(w, *rule);
+	return vu_rule_find(w, ip, interrupted, rule);
 }
 
 /**

@@ -7,6 +7,7 @@
 
 int vu_row_find(struct vu_walk *w, u64 pc, struct vu_row *row);
 u64 vu_quick_rule(struct vu_walk *w, u64 ip, bool interrupted);
+int vu_rule_find(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule);
 int vu_rule_get(struct vu_walk *w, u64 ip, bool interrupted, u64 *rule);
 int vu_row_get(struct vu_walk *w, u64 *rule, struct vu_row *row);
 

@@ -33,11 +33,6 @@ static __always_inline bool find_stack(struct vu_walk *w, struct vu_simple_frame
 	return true;
 }
 
-static __always_inline int get_rule(struct vu_walk *w, u64 *rule)
-{
-	return vu_rule_get(w, w->regs.r[VU_IP], w->regs.interrupted, rule);
-}
-
 /*
  * Record as many frames as have simple rules, from w->regs on, which stay where
  * they were.  On return, @f is the first frame that has not been recorded.
@@ -52,7 +47,7 @@ static __always_inline int step_simple_frames(struct vu_walk *w, struct vu_simpl
 	if (!vu_start_steps(w, f, view)) {
 		u64 found;
 
-		err = get_rule(w, &found);
+		err = vu_rule_find(w, f->ip, !is_return, &found);
 		if (err)
 			return err;
 		f->rule = found;
@@ -74,7 +69,7 @@ static __always_inline int step_simple_frames(struct vu_walk *w, struct vu_simpl
 		}
 		/* Frames come in runs from one object, and the miss may be the end of one. */
 		tag = vu_tag_of(w, vu_frame_pc(f->ip, false));
-		err = vu_rule_get(w, f->ip, false, &found);
+		err = vu_rule_find(w, f->ip, false, &found);
 		if (err)
 			return err;
 		f->rule = found;
@@ -115,7 +110,7 @@ static int catch_up(struct vu_walk *w, u32 count, u64 ip, u64 sp)
 {
 	while (count--) {
 		u64 rule;
-		int err = get_rule(w, &rule);
+		int err = vu_rule_get(w, w->regs.r[VU_IP], w->regs.interrupted, &rule);
 
 		if (!err && !vu_step_in_full(w, rule))
 			err = step(w, rule);

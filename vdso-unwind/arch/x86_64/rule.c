@@ -50,27 +50,45 @@ u64 vu_rule_pack(const struct vu_row *row)
 	return rule;
 }
 
+#define EACH_OF_FIVE 0x0101010101UL
+
+/* A 1 in each of five bytes that is not 0.  None is over 15. */
+static __always_inline u64 in_use(u64 bytes)
+{
+	return (bytes + 15 * EACH_OF_FIVE) >> 4 & EACH_OF_FIVE;
+}
+
+static __always_inline u64 eight_from(const struct vu_brief *brief, enum vu_reg first)
+{
+	u64 words;
+
+	__builtin_memcpy(&words, &brief->words[first], sizeof(words));
+	return words;
+}
+
 /* Likewise for a brief whose base is %rsp or %rbp, and that is no root. */
 __hot u64 vu_rule_pack_brief(const struct vu_brief *brief)
 {
-	const u64 offset = brief->cfa_offset - 8UL;
-	u64 rule = offset << VU_RULE_OFFSET_SHIFT | (u64)brief->cfa_reg << VU_RULE_BASE_SHIFT;
-	u8 others = brief->words[VU_IP] - 1;
+	const u64 offset = brief->cfa_offset - 8UL, fp = brief->words[VU_FP];
+	const u64 low = eight_from(brief, VU_RAX), high = eight_from(brief, VU_R8);
+	/* %rbx and %r12 to %r15, a byte each */
+	u64 five = high >> 32 << 8 | brief->words[VU_RBX];
+	const u64 saved = in_use(five);
 
-#pragma GCC unroll 16
-	for (int reg = 0; reg < VU_IP; reg++) {
-		const u64 words = brief->words[reg];
-
-		if (!fields[reg].mask)
-			others |= words;
-		else if (words && words - 2 >= fields[reg].mask - 1U)
-			return VU_RULE_ROW;
-		else if (words)
-			rule |= (words - 1) << fields[reg].shift;
-	}
-	if (others || offset > vu_rule_offset(~0UL))
+	if ((low & ~(0xffUL << 8 * VU_RBX | 0xffUL << 8 * VU_FP)) || (u32)high ||
+	    brief->words[VU_IP] != 1 || (five & 0xf0 * EACH_OF_FIVE) || fp == 1 ||
+	    offset > vu_rule_offset(~0UL))
 		return VU_RULE_ROW;
-	return brief->cfa_reg == VU_FP ? rule | VU_RULE_FP : rule;
+	/* Count from the return address, in whose place none may be. */
+	five -= saved;
+	if (in_use(five) != saved)
+		return VU_RULE_ROW;
+	five = (five | five >> 4) & 0xff00ff00ffUL;
+	five = (u16)(five | five >> 8) | five >> 32 << 16;
+
+	return offset << VU_RULE_OFFSET_SHIFT | (u64)brief->cfa_reg << VU_RULE_BASE_SHIFT |
+	       five << fields[VU_RBX].shift | (fp - !!fp) << fields[VU_FP].shift |
+	       (brief->cfa_reg == VU_FP ? VU_RULE_FP : 0);
 }
 
 /* Make the row for a rule of VU_KIND_FRAME.  Any bits give a row that is safe to apply. */

@@ -102,7 +102,7 @@ bool vu_cpython_frames(struct vu_merge *m, const struct vu_runtime *rt)
 		return !m->full;
 	}
 	if (m->full || r.past_native || r.py.scheme < VU_PY_CFRAME_AND_ENTRIES ||
-	    !(vu_kinds_found(m->w) & BIT(VU_RUNTIME_greenlet)))
+	    !vu_has_found(m->w, BIT(VU_RUNTIME_greenlet)))
 		return false;
 
 	vu_merge_rewind(m, start);
