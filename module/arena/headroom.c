@@ -44,7 +44,7 @@ bool vu_is_short_of_room(unsigned long pages)
 	       is_near_map_limit(current->mm, SPARE_MAP_COUNT);
 }
 
-static unsigned long argument(struct pt_regs *regs, int nr)
+static noinline unsigned long argument(struct pt_regs *regs, int nr)
 {
 	unsigned long args[6];
 
@@ -60,8 +60,11 @@ static bool is_locking_all(struct pt_regs *regs)
 /* Is this a call that adds to the address space, and may it come close to a limit? */
 static bool is_growing_to_a_limit(const struct mm_struct *mm, struct pt_regs *regs)
 {
+	const bool is_near = is_near_map_limit(mm, SPARE_MAP_COUNT / 2);
 	unsigned long bytes = 0;
 
+	if (likely(!is_near && rlimit(RLIMIT_AS) == RLIM_INFINITY))
+		return false;
 	switch (syscall_get_nr(current, regs)) {
 	case __NR_mmap:
 		bytes = argument(regs, 1);
@@ -84,10 +87,9 @@ static bool is_growing_to_a_limit(const struct mm_struct *mm, struct pt_regs *re
 	default:
 		return false;
 	}
-	return is_near_map_limit(mm, SPARE_MAP_COUNT / 2) ||
-	       (rlimit(RLIMIT_AS) != RLIM_INFINITY &&
-		exceeds_address_limit(mm,
-				      (bytes >> PAGE_SHIFT) + VU_LEAST_PAGES * SPARE_ARENAS / 2));
+	return is_near || (rlimit(RLIMIT_AS) != RLIM_INFINITY &&
+			   exceeds_address_limit(mm, (bytes >> PAGE_SHIFT) +
+							     VU_LEAST_PAGES * SPARE_ARENAS / 2));
 }
 
 /* mlockall() compares the whole address space with its limit, whatever can be locked. */
@@ -105,7 +107,7 @@ static bool arenas_are_in_the_way(struct mm_struct *mm, struct pt_regs *regs)
  * vu_headroom_is_at_stake() - might an arena make current's system call fail?
  *
  * Context: the hook on down_write_killable(), for current's mmap_lock.
- * Return: true if vu_lock_with_headroom() has to be called instead.
+ * Return: true if vu_lock_with_headroom() has to be called instead, with a reference to the module.
  */
 bool vu_headroom_is_at_stake(void)
 {
@@ -113,10 +115,8 @@ bool vu_headroom_is_at_stake(void)
 
 	if (vu_is_worker(current) || in_compat_syscall())
 		return false;
-	if (!is_locking_all(regs) &&
-	    !(is_growing_to_a_limit(current->mm, regs) && vu_arenas_mapped_pages(current->mm)))
-		return false;
-	return try_module_get(THIS_MODULE);
+	return is_locking_all(regs) ||
+	       (is_growing_to_a_limit(current->mm, regs) && vu_arenas_mapped_pages(current->mm));
 }
 
 /* In place of down_write_killable().  The program has chosen to wait for this lock. */

@@ -76,12 +76,14 @@ static void *on_down_write_killable(struct ftrace_regs *args, unsigned long call
 {
 	struct mm_struct *mm = current->mm;
 
-	if (!mm || vu_arch_hook_arg(args, 0) != &mm->mmap_lock ||
-	    within_module(caller, THIS_MODULE))
+	if (!mm || vu_arch_hook_arg(args, 0) != &mm->mmap_lock)
 		return NULL;
+	/* Every process comes here, and within_module() is the slowest of these tests. */
 	if (vu_arena_being_changed())
-		return vu_lock_for_change;
-	return vu_headroom_is_at_stake() ? vu_lock_with_headroom : NULL;
+		return within_module(caller, THIS_MODULE) ? NULL : vu_lock_for_change;
+	if (!vu_headroom_is_at_stake() || within_module(caller, THIS_MODULE))
+		return NULL;
+	return try_module_get(THIS_MODULE) ? vu_lock_with_headroom : NULL;
 }
 
 /* Nobody is killed to make room for a walk; the allocation fails instead. */

@@ -28,7 +28,7 @@ seq 1000 | rev >lines
 HERE = "$TOP/selftests/bench"
 PROGRAMS = {
     "gcc": "gcc -O2 -S loops.c",
-    "python3": f"python3 -I -S {HERE}/programs/parse.py",
+    "python3": f"env PYTHONHASHSEED=0 python3 -S {HERE}/programs/parse.py",
     "sort": "sh -c 'for i in $(seq 200); do sort lines; done'",
     "javac": f"/usr/bin/javac -d . {HERE}/runtimes/Work.java",
     "tsc": f"/usr/bin/tsc --noEmit --lib es5 --typeRoots . {HERE}/programs/queue.ts",
@@ -54,7 +54,8 @@ def run(guest: Guest, recorder: str, command: str) -> Run:
 
 
 def programs(guest: Guest) -> None:
-    guest.run(INPUTS)
+    # Whether a fault gets a huge page is luck, and to clear one costs as much as 300 samples.
+    guest.run(f"echo never >/sys/kernel/mm/transparent_hugepage/enabled; {INPUTS}")
     print(f"Taken from the thread{'dwarf':>16}{'vunwind':>18}   {'ratio':21}traps  faults")
     for name in os.environ.get("PROGRAMS", " ".join(PROGRAMS)).split():
         # The first run brings the files into memory.
@@ -69,3 +70,4 @@ def programs(guest: Guest) -> None:
         faults = Figure([(r.faults - usual.faults) / r.samples for r in ours])
         print(f"  {name:17}{peer!s:>18}{cost!s:>18}   {cost.ratio(peer):21}"
               f"{traps.value:5.2f}{faults.value:8.2f}", flush=True)
+    guest.run("echo always >/sys/kernel/mm/transparent_hugepage/enabled")

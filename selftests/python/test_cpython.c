@@ -219,9 +219,9 @@ TEST(lines_of_every_form)
 
 	host_begin(&w);
 	for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
-		ck_assert_uint_eq(
-			vu_cpython_line(&w, vu_cursor(&w, addr, sizeof(table) - 1), 100, i),
-			lines[i]);
+		ck_assert_uint_eq(vu_cpython_line(&w, vu_cursor(&w, addr, sizeof(table) - 1), 100,
+						  i, &(u32){ 0 }),
+				  lines[i]);
 }
 
 TEST(a_cached_line_does_not_outlast_its_table)
@@ -235,16 +235,19 @@ TEST(a_cached_line_does_not_outlast_its_table)
 		table[i] = i % 3 ? 0 : 0xd8;
 	addr = heap_copy(table, sizeof(table));
 	host_begin(&w);
-	ck_assert_uint_eq(vu_cpython_line(&w, vu_cursor(&w, addr, sizeof(table)), 1, 99), 101);
+	ck_assert_uint_eq(
+		vu_cpython_line(&w, vu_cursor(&w, addr, sizeof(table)), 1, 99, &(u32){ 0 }), 101);
 	cold = host.loads;
-	ck_assert_uint_eq(vu_cpython_line(&w, vu_cursor(&w, addr, sizeof(table)), 1, 99), 101);
+	ck_assert_uint_eq(
+		vu_cpython_line(&w, vu_cursor(&w, addr, sizeof(table)), 1, 99, &(u32){ 0 }), 101);
 	ck_assert_uint_lt(host.loads - cold, cold / 4);
 
-	ck_assert_uint_eq(vu_cpython_line(&w, vu_cursor(&w, addr, 100), 1, 99), 0);
+	ck_assert_uint_eq(vu_cpython_line(&w, vu_cursor(&w, addr, 100), 1, 99, &(u32){ 0 }), 0);
 	for (u32 i = 0; i < 100; i++) {
 		poke(addr + 3UL * i, 0xe0, 1);
-		ck_assert_uint_eq(vu_cpython_line(&w, vu_cursor(&w, addr, sizeof(table)), 1, 99),
-				  102 + i);
+		ck_assert_uint_eq(
+			vu_cpython_line(&w, vu_cursor(&w, addr, sizeof(table)), 1, 99, &(u32){ 0 }),
+			102 + i);
 	}
 }
 

@@ -8,7 +8,9 @@
 /* Returns 0 or a negative errno, with no message. */
 int vu_ring_map(struct vu_ring *ring, int fd, size_t size)
 {
-	void *page = mmap(NULL, vu_page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	/* The pages are there already, and each could take a fault when it is read. */
+	void *page = mmap(NULL, vu_page_size() + size, PROT_READ | PROT_WRITE,
+			  MAP_SHARED | MAP_POPULATE, fd, 0);
 
 	if (page == MAP_FAILED)
 		return -errno;

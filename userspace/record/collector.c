@@ -181,7 +181,8 @@ static void place_in_process(struct vu_collector *c, const struct vu_copied_proc
 			vu_point_key(address - code->map.start + code->map.offset, is_return));
 	else if (vu_is_vdso(&code->map))
 		vu_points_add(&c->vdso, vu_point_key(address - code->map.start, is_return));
-	if (!vu_is_anonymous(code->map.name))
+	/* Only a memfd can be both. */
+	if ((file && !file->is_anonymous) || !vu_is_anonymous(code->map.name))
 		return;
 	generator = vu_generators_meet(&c->generators, process->pid, c->round);
 	if (generator)

@@ -300,6 +300,7 @@ static struct vu_file *add_file(struct vu_files *files, const struct vu_mapping 
 	if (!file)
 		return NULL;
 	file->files = files;
+	file->is_anonymous = vu_is_anonymous(map->name);
 	file->check.map = *map;
 	file->check.map.name = memcpy(file->name, map->name, size);
 	file->order = (struct vu_table_order){ &files->tables, .name = file->name };
@@ -317,7 +318,7 @@ static struct vu_file *add_file(struct vu_files *files, const struct vu_mapping 
 	return file;
 }
 
-/* On overlayfs and btrfs, a record has another device than stat() gives.  Those files are first. */
+/* On overlayfs and btrfs, a record has other numbers than stat() gives.  Those files are first. */
 static struct vu_file *find_foretold(struct vu_files *files, const struct vu_mapping *map)
 {
 	struct vu_file *file = map->pid == files->command ? files->first : NULL;
@@ -325,13 +326,13 @@ static struct vu_file *find_foretold(struct vu_files *files, const struct vu_map
 	for (int i = 0; file && i < MAX_FORETOLD; i++, file = file->next) {
 		struct vu_mapping *key = &file->check.map;
 
-		if (!file->is_foretold || file->nr_checks || key->inode != map->inode ||
-		    strcmp(file->name, map->name) != 0)
+		if (!file->is_foretold || file->nr_checks || strcmp(file->name, map->name) != 0)
 			continue;
 		tdelete(file, &files->tree, compare_files);
 		key->major = map->major;
 		key->minor = map->minor;
-		/* A snapshot has the same paths and inodes, so the file gets another look. */
+		key->inode = map->inode;
+		/* Another file may have that path by now, so it gets another look. */
 		file->check.seen_ns = 0;
 		file->is_foreseen = false;
 		return tsearch(file, &files->tree, compare_files) ? file : NULL;
@@ -363,7 +364,7 @@ static bool note(struct vu_files *files, struct vu_check check, bool is_written)
 	found = tfind(map, &files->tree, compare_files);
 	known = found ? *found : map->pid ? find_foretold(files, map) : NULL;
 	file = known ?: add_file(files, map);
-	is_routine = found && known && known->newest->is_packaged;
+	is_routine = found && known->newest->is_packaged;
 	if (file && (!known || (is_written && needs_check(file, &check))))
 		ask_for_check(file, check);
 	else if (file && is_written)

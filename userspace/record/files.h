@@ -74,6 +74,7 @@ struct vu_check {
  * @mapped_ns: when, by CLOCK_MONOTONIC
  * @used_round: the last in which a process was found to have it
  * @naming: the output file for which a helper is reading its names, from 1; or 0
+ * @is_anonymous: see vu_is_anonymous()
  * @is_foreseen: its first mapping has been checked, and has yet to be written
  * @is_foretold: it is known by its path, and no mapping of it has been met
  * @spellings: bit 0 if a mapping has had its name since the last build id was taken, and
@@ -94,6 +95,7 @@ struct vu_file {
 	u64 mapped_ns;
 	u64 used_round;
 	u64 naming;
+	bool is_anonymous;
 	bool is_foreseen;
 	bool is_foretold;
 	u8 spellings;

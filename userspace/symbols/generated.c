@@ -32,8 +32,7 @@ bool vu_is_anonymous(const char *path)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(anonymous); i++)
-		if (*path && path[1] == anonymous[i][1] &&
-		    !strncmp(path, anonymous[i], strlen(anonymous[i])))
+		if (!strncmp(path, anonymous[i], strlen(anonymous[i])))
 			return true;
 	return !*path;
 }

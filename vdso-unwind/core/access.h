@@ -77,7 +77,7 @@ static inline void vu_use_spans(struct vu_walk *w, struct vu_readable *spans)
 	w->spans = spans;
 }
 
-/* These two are for readers of logical frames, whose objects are in one region after another. */
+/* These three are for readers of logical frames, whose objects are in one region after another. */
 static __always_inline bool vu_can_read_heap(struct vu_walk *w, u64 addr, u64 size)
 {
 	return vu_is_in_span(w, addr, size) || vu_can_read_elsewhere(w, addr, size);
@@ -86,6 +86,14 @@ static __always_inline bool vu_can_read_heap(struct vu_walk *w, u64 addr, u64 si
 static __always_inline u64 vu_peek_heap(struct vu_walk *w, u64 addr, unsigned int size)
 {
 	return vu_can_read_heap(w, addr, size) ? vu_load(addr, size) : 0;
+}
+
+static __always_inline bool vu_read_heap(struct vu_walk *w, u64 addr, u64 *value)
+{
+	if (!vu_can_read_heap(w, addr, 8))
+		return false;
+	*value = vu_load(addr, 8);
+	return true;
 }
 
 #define VU_CACHE_LINE 64

@@ -18,6 +18,7 @@
 #ifndef VU_CACHE_H
 #define VU_CACHE_H
 
+#include "asm/fold.h"
 #include "core/rule.h"
 
 #define VU_CACHE_MIN_BITS 7
@@ -62,6 +63,12 @@ enum vu_salt {
 static inline u64 vu_mix(u64 sum, u64 word)
 {
 	return (sum ^ sum >> 32 ^ word) * VU_HASH_FACTOR;
+}
+
+/* Add two words at the cost of one.  @hash is to look random from the start. */
+static __always_inline u64 vu_hash_pair(u64 hash, u64 a, u64 b)
+{
+	return vu_fold(hash ^ a, b ^ VU_HASH_FACTOR);
 }
 
 /* An address plus its tag has this many bits. */

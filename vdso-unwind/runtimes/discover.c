@@ -225,13 +225,20 @@ static u64 copy_state(struct vu_walk *w, const struct vu_runtime *rt, u64 *to, c
 	u64 sum = vu_mix(vu_salt(w, VU_SALT_RUNTIMES) + size,
 			 (rt->header | rt->kind) + vu_tag_of(w, rt->header));
 	const size_t words = size / 8 < VU_STATE_WORDS ? size / 8 : VU_STATE_WORDS;
+	u64 pair[2];
 
-#pragma GCC unroll 4
-	for (size_t i = 0; i < words; i++) {
-		u64 word = READ_ONCE(from[i]);
-
-		__builtin_memcpy(&to[i], &word, 8);
-		sum = vu_mix(sum, word);
+#pragma GCC unroll 2
+	for (size_t left = words / 2; left; left--, from += 2, to += 2) {
+		pair[0] = READ_ONCE(from[0]);
+		pair[1] = READ_ONCE(from[1]);
+		__builtin_memcpy(to, &pair[0], 8);
+		__builtin_memcpy(to + 1, &pair[1], 8);
+		sum = vu_hash_pair(sum, pair[0], pair[1]);
+	}
+	if (words % 2) {
+		pair[0] = READ_ONCE(*from);
+		__builtin_memcpy(to, pair, 8);
+		sum = vu_mix(sum, pair[0]);
 	}
 	return sum;
 }

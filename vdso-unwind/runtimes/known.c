@@ -36,28 +36,32 @@ static u64 known_text(const struct vu_merge *m, u32 index)
 	return entry - VUNWIND_ENTRY_KEY + VUNWIND_ENTRY_KNOWN;
 }
 
+/* Describe the frame of @entry.  False unless both its texts have keys. */
+bool vu_known_describe(const struct vu_merge *m, u64 entry, struct vu_known_frame *frame)
+{
+	frame->name = known_text(m, VUNWIND_ENTRY_A(entry));
+	frame->file = known_text(m, VUNWIND_ENTRY_B(entry));
+	frame->line = VUNWIND_ENTRY_C(entry);
+	return frame->name && frame->file;
+}
+
 /* Keep for @id the frames that have been added from word @first on.  No run has ended since. */
 void vu_known_keep(struct vu_merge *m, u64 id, u32 first)
 {
 	u64 hash = vu_known_hash(m, id), entry;
 
-	if (!m->token || m->full || m->w->fuel < 0)
+	if (!vu_may_keep(m))
 		return;
 	for (u32 i = first; i < m->now.words; i += vu_entry_words(entry)) {
-		struct vu_known_frame frame, *kept = vu_known_slot(m, hash);
+		struct vu_known_frame frame;
 
 		entry = READ_ONCE(m->words[i]);
 		if (VUNWIND_ENTRY_TYPE(entry) != VUNWIND_ENTRY_FRAME)
 			continue;
-		frame.name = known_text(m, VUNWIND_ENTRY_A(entry));
-		frame.file = known_text(m, VUNWIND_ENTRY_B(entry));
-		frame.line = VUNWIND_ENTRY_C(entry) | (i + 1 < m->now.words ? VU_KNOWN_MORE : 0);
-		if (!frame.name || !frame.file)
+		if (!vu_known_describe(m, entry, &frame))
 			return;
-		WRITE_ONCE(kept->name, frame.name);
-		WRITE_ONCE(kept->file, frame.file);
-		WRITE_ONCE(kept->line, frame.line);
-		WRITE_ONCE(kept->check, vu_known_check(hash, &frame));
+		frame.line |= i + 1 < m->now.words ? VU_KNOWN_MORE : 0;
+		vu_known_set(vu_known_slot(m, hash), hash, &frame);
 		hash = vu_hash_word(hash, 1);
 	}
 }

@@ -36,15 +36,31 @@ static __always_inline u64 vu_known_check(u64 hash, const struct vu_known_frame 
 	return hash + frame->name + 2 * frame->file + frame->line;
 }
 
-static __always_inline bool vu_known_get(const struct vu_merge *m, u64 hash,
+/* Return the check, for which the copy is to be tested. */
+static __always_inline u64 vu_known_copy(const struct vu_known_frame *kept,
 					 struct vu_known_frame *frame)
 {
-	const struct vu_known_frame *kept = vu_known_slot(m, hash);
-
 	frame->name = READ_ONCE(kept->name);
 	frame->file = READ_ONCE(kept->file);
 	frame->line = READ_ONCE(kept->line);
-	return READ_ONCE(kept->check) == vu_known_check(hash, frame);
+	return READ_ONCE(kept->check);
+}
+
+static __always_inline bool vu_known_get(const struct vu_merge *m, u64 hash,
+					 struct vu_known_frame *frame)
+{
+	const u64 check = vu_known_copy(vu_known_slot(m, hash), frame);
+
+	return check == vu_known_check(hash, frame);
+}
+
+static inline void vu_known_set(struct vu_known_frame *kept, u64 hash,
+				const struct vu_known_frame *frame)
+{
+	WRITE_ONCE(kept->name, frame->name);
+	WRITE_ONCE(kept->file, frame->file);
+	WRITE_ONCE(kept->line, frame->line);
+	WRITE_ONCE(kept->check, vu_known_check(hash, frame));
 }
 
 /* There is room for this, below VU_KNOWN_MAX_WORDS and w->max_frames. */
@@ -72,6 +88,12 @@ static __always_inline bool vu_may_know(const struct vu_merge *m)
 	       !m->full;
 }
 
+static inline bool vu_may_keep(const struct vu_merge *m)
+{
+	return m->token && !m->full && m->w->fuel >= 0;
+}
+
+bool vu_known_describe(const struct vu_merge *m, u64 entry, struct vu_known_frame *frame);
 bool vu_known_add_inlined(struct vu_merge *m, u64 hash);
 void vu_known_keep(struct vu_merge *m, u64 id, u32 first);
 

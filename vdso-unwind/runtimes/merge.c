@@ -110,17 +110,20 @@ void vu_merge_unsupported(struct vu_merge *m, u64 language, u32 version)
 noinline u32 vu_merge_with_spans(struct vu_walk *w, const u64 *regs, u64 thread_pointer, u64 token,
 				 u64 *words)
 {
-	struct vu_merge m = { .w = w,
-			      .regs = regs,
-			      .thread_pointer = thread_pointer,
-			      .token = token,
-			      .words = words,
-			      .links = VU_MERGE_MAX_LINKS };
+	struct vu_merge m;
 	struct vu_runtime rt;
 
+	__builtin_memset(&m, 0, __builtin_offsetof(struct vu_merge, recent));
+	m.w = w;
+	m.regs = regs;
+	m.thread_pointer = thread_pointer;
+	m.token = token;
+	m.words = words;
+	m.links = VU_MERGE_MAX_LINKS;
 	w->fuel = VU_WALK_FUEL;
 	for (int slot = 0; slot < VU_CACHE_RUNTIMES; slot++) {
-		if (!vu_runtime_at(w, slot, &rt))
+		if (likely(!READ_ONCE(w->cache->runtimes.found[slot])) ||
+		    !vu_runtime_at(w, slot, &rt))
 			continue;
 		if (!vu_runtime_frames(&m, &rt) || m.now.frames != m.placed.frames)
 			m.lost = true;

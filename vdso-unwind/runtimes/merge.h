@@ -49,8 +49,9 @@ struct vu_merge_mark {
  * @full: a frame did not fit, so none that is further out may be added
  * @lost: a frame is missing for another reason
  * @draft: the text that is being put together; see text.c
- * @recent: the entries of the last few frames, by the reader's key, for a recursion
  * @nr_texts: how many slots of @texts are in use
+ * @used_texts: a bit for each of those; nothing from here on need be cleared
+ * @recent: the entries of the last few frames, by the reader's key, for a recursion
  * @texts: texts that have been added: the reader's key, then 16 bits of index
  */
 struct vu_merge {
@@ -75,6 +76,8 @@ struct vu_merge {
 		u16 room;
 		bool bad;
 	} draft;
+	u8 nr_texts;
+	u64 used_texts;
 	struct vu_recent_frames {
 		u64 key;
 		u64 only; /* the entry of the frame, if there is just one */
@@ -82,7 +85,6 @@ struct vu_merge {
 		u16 end;
 		u32 frames; /* how many came before */
 	} recent[BIT(VU_MERGE_RECENT_BITS)];
-	u8 nr_texts;
 	u64 texts[BIT(VU_MERGE_TEXT_BITS)];
 };
 
@@ -100,7 +102,6 @@ void vu_merge_unsupported(struct vu_merge *m, u64 language, u32 version);
 /* text.c */
 u16 vu_merge_text(struct vu_merge *m, u64 key, u64 addr, u64 size, unsigned int encoding);
 u16 vu_merge_literal(struct vu_merge *m, const char *text);
-void vu_forget_texts(struct vu_merge *m);
 void vu_text_begin(struct vu_merge *m);
 void vu_text_bytes(struct vu_merge *m, u64 addr, u64 size);
 void vu_text_characters(struct vu_merge *m, u64 addr, u64 length, unsigned int width);
@@ -112,9 +113,19 @@ u16 vu_text_end(struct vu_merge *m, u64 key);
 /* vu_mix() would let a change in a word's last byte be undone by one in the next word. */
 static __always_inline u64 vu_hash_word(u64 hash, u64 word)
 {
-	const unsigned __int128 product = (unsigned __int128)(hash ^ word) * VU_HASH_FACTOR;
+	return vu_fold(hash ^ word, VU_HASH_FACTOR);
+}
 
-	return (u64)product ^ (u64)(product >> 64);
+/* Add @size bytes that have been checked, and what follows them up to a multiple of 16. */
+static __always_inline u64 vu_hash_bytes(u64 hash, u64 addr, u64 size)
+{
+	const u64 end = addr + size;
+
+	do {
+		hash = vu_hash_pair(hash, vu_load(addr, 8), vu_load(addr + 8, 8));
+		addr += 16;
+	} while (addr < end);
+	return hash;
 }
 
 #define VU_EACH_BYTE 0x0101010101010101UL
@@ -177,6 +188,15 @@ static inline bool vu_merge_has_room(struct vu_merge *m, u32 words)
 	return !m->full;
 }
 
+/* How many frames of one word each could vu_merge_entry() add? */
+static inline u32 vu_merge_room(const struct vu_merge *m)
+{
+	const s64 words = VUNWIND_LOGICAL_MAX_WORDS - 2L - m->now.words;
+	const s64 frames = (s64)m->w->max_frames - m->now.frames;
+
+	return m->full || words < 0 || frames < 0 ? 0 : words < frames ? words : frames;
+}
+
 static __always_inline void vu_merge_entry(struct vu_merge *m, u64 frame)
 {
 	if (unlikely(m->now.frames >= m->w->max_frames))
@@ -230,23 +250,31 @@ static inline void vu_merge_note(struct vu_merge *m, u64 key)
 	recent->only = is_one ? m->last_frame : 0;
 }
 
-/* The slot that has @key, or else the free one where it belongs */
-static inline u64 *vu_merge_text_slot(struct vu_merge *m, u64 key)
+static inline void vu_forget_texts(struct vu_merge *m)
 {
-	u64 i = key * VU_HASH_FACTOR >> (64 - VU_MERGE_TEXT_BITS);
+	m->nr_texts = 0;
+	m->used_texts = 0;
+}
 
-	while (m->texts[i] >> 16 != key && m->texts[i])
-		i = (i + 1) % ARRAY_SIZE(m->texts);
-	return &m->texts[i];
+/* Find the slot that has @key; or return false, with the free one where it belongs. */
+static inline bool vu_merge_text_slot(const struct vu_merge *m, u64 key, u64 *slot)
+{
+	*slot = key * VU_HASH_FACTOR >> (64 - VU_MERGE_TEXT_BITS);
+	for (; m->used_texts & BIT(*slot); *slot = (*slot + 1) % ARRAY_SIZE(m->texts))
+		if (m->texts[*slot] >> 16 == key)
+			return true;
+	return false;
 }
 
 /* Find the text that was added for @key, an address. */
 static inline bool vu_merge_recall(struct vu_merge *m, u64 key, u16 *index)
 {
-	u64 kept = *vu_merge_text_slot(m, key);
+	u64 slot;
 
-	*index = kept;
-	return kept;
+	if (!vu_merge_text_slot(m, key, &slot))
+		return false;
+	*index = m->texts[slot];
+	return true;
 }
 
 #endif /* VU_MERGE_H */

@@ -10,14 +10,6 @@
 
 #define IS_SURROGATE(c, half) ((c) >> 10 == 0x36 + (half))
 
-void vu_forget_texts(struct vu_merge *m)
-{
-	m->nr_texts = 0;
-#pragma GCC unroll 8
-	for (size_t i = 0; i < ARRAY_SIZE(m->texts); i++)
-		WRITE_ONCE(m->texts[i], 0);
-}
-
 /* Find where the cache would have *@mark, if the text with this key had been sent. */
 static u32 *mark_of(const struct vu_merge *m, u64 key, u32 *mark)
 {
@@ -37,7 +29,7 @@ static __always_inline u16 finish(struct vu_merge *m, u64 key, u64 first, u64 ha
 	const u32 index = m->now.words;
 	u32 end = index + 1 + (VUNWIND_ENTRY_A(first) + 7) / 8, mark;
 	u32 *slot = mark_of(m, hash >> 8, &mark);
-	u64 *words = m->words;
+	u64 *words = m->words, place;
 
 	words[index] = first;
 	if (m->token && READ_ONCE(*slot) == mark) {
@@ -53,7 +45,9 @@ static __always_inline u16 finish(struct vu_merge *m, u64 key, u64 first, u64 ha
 	if (m->nr_texts == VU_MERGE_MAX_TEXTS)
 		vu_forget_texts(m);
 	m->nr_texts++;
-	*vu_merge_text_slot(m, key) = key << 16 | index;
+	vu_merge_text_slot(m, key, &place);
+	m->used_texts |= BIT(place);
+	m->texts[place] = key << 16 | index;
 	return index;
 }
 

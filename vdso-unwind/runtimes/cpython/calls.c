@@ -28,6 +28,43 @@ static __always_inline bool add_frame(struct vu_py_reader *r, u64 frame)
 	return vu_py_add_frame(r, frame);
 }
 
+/* Add the callers of @frame, short of @end, that are in the same place as it.  Return the last. */
+static noinline u64 add_recursion(struct vu_py_reader *r, u64 frame, u64 end)
+{
+	struct vu_merge *m = r->m;
+	const u64 to_code = r->py.offset[VU_PY_FRAME_CODE], code = vu_load(frame + to_code, 8);
+	const u64 to_unit = r->py.offset[VU_PY_FRAME_INSTRUCTION];
+	const u64 unit = vu_load(frame + to_unit, 8), link = r->py.offset[VU_PY_FRAME_PREVIOUS];
+	const struct vu_readable span = *vu_span_of(m->w, frame);
+	const u32 room = vu_merge_room(m);
+	u64 *const first = m->words + m->now.words, *out = first, next = vu_load(frame + link, 8);
+	const u64 entry = first[-1];
+
+	while (out < first + room && next != end && next - span.start < span.count &&
+	       vu_load(next + to_unit, 8) == unit && vu_load(next + to_code, 8) == code) {
+		*out++ = entry;
+		frame = next;
+		next = vu_load(next + link, 8);
+	}
+	m->now.words += out - first;
+	m->now.frames += out - first;
+	return frame;
+}
+
+/* Like add_frame().  If that is the second of its kind in a row, *@frame moves to the last. */
+static __always_inline bool add_frames(struct vu_py_reader *r, u64 *frame, u64 end)
+{
+	struct vu_merge *m = r->m;
+	const u32 at = m->now.words;
+
+	if (!add_frame(r, *frame))
+		return false;
+	if (m->now.words == at + 1 && at && m->words[at] == m->words[at - 1] &&
+	    r->frame_size <= VU_SPAN_REACH && !r->is_switching)
+		*frame = add_recursion(r, *frame, end);
+	return true;
+}
+
 static bool is_executing(const struct vu_py_reader *r, u64 frame)
 {
 	return (u8)vu_py_load(r, frame, VU_PY_FRAME_OWNER) == (vu_py_minor(&r->py) < 10);
@@ -87,16 +124,16 @@ static bool follow_cframes(struct vu_py_reader *r, u64 cframe)
 	struct vu_walk *w = r->m->w;
 	u64 frame, outer, end;
 
-	if (!vu_read(w, cframe + CFRAME_FRAME, 8, &frame))
+	if (!vu_read_heap(w, cframe + CFRAME_FRAME, &frame))
 		return false;
-	for (; vu_merge_follow(r->m) && vu_read(w, cframe + CFRAME_PREVIOUS, 8, &outer);
+	for (; vu_merge_follow(r->m) && vu_read_heap(w, cframe + CFRAME_PREVIOUS, &outer);
 	     cframe = outer) {
 		if (!outer)
 			return !frame;
-		if (!vu_read(w, outer + CFRAME_FRAME, 8, &end))
+		if (!vu_read_heap(w, outer + CFRAME_FRAME, &end))
 			break;
 		for (; frame != end; frame = previous(r, frame)) {
-			if (!vu_py_open_frame(r, frame) || !add_frame(r, frame))
+			if (!vu_py_open_frame(r, frame) || !add_frames(r, &frame, end))
 				return false;
 			if (!previous(r, frame))
 				vu_py_add_thread_name(r, frame);
@@ -155,14 +192,15 @@ static bool follow_entries(struct vu_py_reader *r, u64 frame, u64 thread)
 	for (u64 last = 0, next; frame; frame = next) {
 		if (!vu_py_open_frame(r, frame))
 			return false;
-		next = previous(r, frame);
 		if ((u8)vu_py_load(r, frame, VU_PY_FRAME_OWNER) < OWNER_ENTRY) {
-			if (!add_frame(r, frame))
+			if (!add_frames(r, &frame, 0))
 				return false;
 			last = frame;
+			next = previous(r, frame);
 			next = unlikely(r->is_switching) ? entry_before(r, next) : next;
 			continue;
 		}
+		next = previous(r, frame);
 		/* Since 3.15 the list ends in an entry that is part of the thread's state. */
 		if (frame - thread < VU_MIN_PAGE_SIZE)
 			continue;

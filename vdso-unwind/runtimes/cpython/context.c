@@ -47,13 +47,15 @@ static u64 item(const struct vu_py_reader *r, u64 tuple, u64 index)
 }
 
 /* Return "self" of a method's frame, which has been opened, if it has one of these names. */
-static u64 self_of(struct vu_py_reader *r, u64 frame, const char *qualified, u32 class_length)
+static __always_inline u64 self_of(struct vu_py_reader *r, u64 frame, const char *qualified,
+				   u32 class_length)
 {
 	const u64 code = vu_py_load(r, frame, VU_PY_FRAME_CODE) & ~VU_PY_REFERENCE_TAG;
-	const u64 name = vu_peek(r->m->w, code + r->py.offset[VU_PY_CODE_NAME], 8);
+	const u64 name = vu_peek_heap(r->m->w, code + r->py.offset[VU_PY_CODE_NAME], 8);
+	const u32 skipped = r->py.scheme == VU_PY_FRAME_OBJECTS ? class_length + 1 : 0;
 
-	if (!vu_py_equals(r, name,
-			  qualified + (r->py.scheme == VU_PY_FRAME_OBJECTS ? class_length + 1 : 0)))
+	if (likely(vu_py_member(r, name, VU_PY_LENGTH) != __builtin_strlen(qualified) - skipped) ||
+	    !vu_py_equals(r, name, qualified + skipped))
 		return 0;
 	return vu_peek(r->m->w, frame + r->py.extras.locals, 8) & ~VU_PY_REFERENCE_TAG;
 }

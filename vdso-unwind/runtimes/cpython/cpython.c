@@ -2,10 +2,12 @@
 /* Find the sampled thread's states in CPython. */
 #include "runtimes/cpython/reader.h"
 
-static u32 size_of(const struct vu_cpython *py, enum vu_py_field first, enum vu_py_field last)
+static __always_inline u32 size_of(const struct vu_cpython *py, enum vu_py_field first,
+				   enum vu_py_field last)
 {
 	u32 offset = VU_PY_LENGTH;
 
+#pragma GCC unroll 4
 	for (; first <= last; first++)
 		offset = py->offset[first] > offset ? py->offset[first] : offset;
 	return offset + 8;
@@ -54,10 +56,11 @@ static bool search_threads(struct vu_py_reader *r, u64 interpreter)
 /* The least number of calls that must be found.  The innermost frame may not have begun. */
 static u32 count_calls(const struct vu_merge *m, const struct vu_cpython *py)
 {
+	const struct vu_extent returns = { py->loop.start + 1, py->loop.size };
 	u32 nr = vu_merge_nr_native(m), calls = 0;
 
-	for (u32 i = 1; i < nr; i++)
-		calls += vu_extent_holds(py->loop, m->w->frames[i] - 1);
+	for (const u64 *frame = m->w->frames + 1; frame < m->w->frames + nr; frame++)
+		calls += vu_extent_holds(returns, *frame);
 	return calls;
 }
 
@@ -96,6 +99,7 @@ bool vu_cpython_frames(struct vu_merge *m, const struct vu_runtime *rt)
 	}
 	r.frame_size = size_of(&r.py, VU_PY_FRAME_PREVIOUS, VU_PY_FRAME_OWNER);
 	r.code_size = size_of(&r.py, VU_PY_CODE_FILE, VU_PY_CODE_FIRST_LINE);
+	r.may_know = m->token && !r.py.wider && r.py.scheme != VU_PY_FRAME_OBJECTS;
 	if (m->full || add_threads(&r)) {
 		if (r.has_learnt)
 			vu_state_put(m->w, rt, &r.py, sizeof(r.py));

@@ -100,7 +100,8 @@ struct vu_cpython_space {
 #define VU_PY_SPACE(w) VU_SPACE(w, cpython, struct vu_cpython_space)
 
 bool vu_cpython_describe(struct vu_walk *w, const struct vu_runtime *rt, struct vu_cpython *py);
-u32 vu_cpython_line(struct vu_walk *w, struct vu_cursor table, u32 first_line, u32 instruction);
+u32 vu_cpython_line(struct vu_walk *w, struct vu_cursor table, u32 first_line, u32 instruction,
+		    u32 *used);
 u32 vu_cpython_old_line(struct vu_cursor table, u32 line, u32 offset, bool has_ranges);
 
 #endif /* VU_CPYTHON_H */

@@ -63,6 +63,7 @@ static __always_inline u64 checksum(u64 table, u32 size, u32 line, u64 question)
  * @table: the code's co_linetable
  * @first_line: its co_firstlineno
  * @instruction: the index of a code unit
+ * @used: receives how many bytes of the table have led to a line
  *
  * A table can only be decoded from its start, and summing it is much faster.
  * So an answer is cached with a sum of all that it came from, which makes it
@@ -71,7 +72,8 @@ static __always_inline u64 checksum(u64 table, u32 size, u32 line, u64 question)
  * Return: the line, or 0 if it has none.  The instructions that set a frame up
  * count as the first line.
  */
-u32 vu_cpython_line(struct vu_walk *w, struct vu_cursor table, u32 first_line, u32 instruction)
+u32 vu_cpython_line(struct vu_walk *w, struct vu_cursor table, u32 first_line, u32 instruction,
+		    u32 *used)
 {
 	const u64 start = table.pos, question = (u64)first_line << 32 | instruction;
 	struct vu_cached_line *kept =
@@ -84,6 +86,7 @@ u32 vu_cpython_line(struct vu_walk *w, struct vu_cursor table, u32 first_line, u
 		table.end = start + w->fuel;
 	if (size >= 8 && size <= table.end - start) {
 		w->fuel -= size / 8;
+		*used = size;
 		if (READ_ONCE(kept->check) == checksum(start, size, line, question))
 			return line;
 	}
@@ -91,6 +94,7 @@ u32 vu_cpython_line(struct vu_walk *w, struct vu_cursor table, u32 first_line, u
 	line = decode(&table, first_line, instruction);
 	size = table.pos - start;
 	w->fuel -= size;
+	*used = size;
 	/* An answer of 0 can come from where the table ends, which the sum does not cover. */
 	if (line && size >= 8) {
 		WRITE_ONCE(kept->line, line);

@@ -9,12 +9,8 @@
 #define INLINE_VALUES BIT(2)
 #define MANAGED_DICT BIT(4)
 
-#define BYTES_DATA 32
-#define STRING_STATE 32
 #define STRING_WIDTH(state) ((state) >> 2 & 7)
-#define STRING_COMPACT BIT(5)
-#define STRING_ASCII BIT(6)
-/* From 3.14 on, a free-threaded build has a whole byte before those. */
+/* From 3.14 on, a free-threaded build has a whole byte before the bits of the state. */
 #define STRING_STATE_SHIFT 6
 /* Between the ASCII header and other compact data; before 3.12 there is one word more. */
 #define STRING_UTF8_MEMBERS 16
@@ -72,16 +68,16 @@ static __always_inline u64 characters(struct vu_py_reader *r, u64 string, u64 *l
 	const u64 data = string + r->py.offset[VU_PY_ASCII_DATA];
 	u32 state;
 
-	if (!is_a(r, string, VU_PY_STRING, STRING_STATE + 4))
+	if (!is_a(r, string, VU_PY_STRING, VU_PY_STRING_STATE + 4))
 		return 0;
-	state = vu_load(string + r->py.wider + STRING_STATE, 4) >>
+	state = vu_load(string + r->py.wider + VU_PY_STRING_STATE, 4) >>
 		(has_copies(r) ? STRING_STATE_SHIFT : 0);
 	*length = length_of(r, string);
 	*width = STRING_WIDTH(state);
-	if (!(state & STRING_COMPACT) || (*width != 1 && *width != 2 && *width != 4) ||
+	if (!(state & VU_PY_COMPACT) || (*width != 1 && *width != 2 && *width != 4) ||
 	    *length >> 32)
 		return 0;
-	if (state & STRING_ASCII)
+	if (state & VU_PY_ASCII)
 		return data;
 	return data + STRING_UTF8_MEMBERS + (r->py.scheme <= VU_PY_CFRAMES ? 8 : 0);
 }
@@ -116,7 +112,8 @@ static __always_inline u16 add_string(struct vu_py_reader *r, u64 string)
 	return vu_merge_recall(r->m, string, &index) ? index : add_new_string(r, string);
 }
 
-static u64 find_line(struct vu_py_reader *r, u64 code, u64 first_line, s64 index)
+/* *@used is set for a table of the present format; see vu_cpython_line(). */
+static u64 find_line(struct vu_py_reader *r, u64 code, u64 first_line, s64 index, u32 *used)
 {
 	const u64 table = vu_py_load(r, code, VU_PY_CODE_LINES);
 	struct vu_walk *w = r->m->w;
@@ -125,14 +122,14 @@ static u64 find_line(struct vu_py_reader *r, u64 code, u64 first_line, s64 index
 	/* Before 3.13, a frame that has not begun points before its code. */
 	if (index < 0)
 		return first_line;
-	if (!is_a(r, table, VU_PY_BYTES, BYTES_DATA))
+	if (!is_a(r, table, VU_PY_BYTES, VU_PY_BYTES_DATA))
 		return 0;
-	c = vu_cursor_at(table + r->py.wider + BYTES_DATA);
+	c = vu_cursor_at(table + r->py.wider + VU_PY_BYTES_DATA);
 	if (!vu_can_read_heap(w, c.pos, length_of(r, table)))
 		return 0;
 	c.end += length_of(r, table);
 	if (r->py.scheme != VU_PY_FRAME_OBJECTS)
-		return vu_cpython_line(w, c, first_line, index);
+		return vu_cpython_line(w, c, first_line, index, used);
 	if (w->fuel < 0 || c.end - c.pos > (u64)w->fuel)
 		return 0;
 	w->fuel -= (s32)(c.end - c.pos) / 2;
@@ -160,11 +157,12 @@ static __always_inline s64 index_in(struct vu_py_reader *r, u64 frame, u64 code)
 	return index > (s64)length ? -2 : index;
 }
 
-/* The rest of vu_py_add_frame() */
-bool vu_py_add_new_frame(struct vu_py_reader *r, u64 frame, u64 code, u64 place)
+/* The rest of vu_py_add_new_frame() */
+bool vu_py_read_frame(struct vu_py_reader *r, u64 frame, u64 code, u64 place)
 {
-	u64 name, file, first_line;
+	u64 name, file, first_line, line;
 	u16 name_index;
+	u32 used = 0;
 	s64 index;
 
 	if (!is_a(r, code, VU_PY_CODE, r->code_size))
@@ -180,9 +178,11 @@ bool vu_py_add_new_frame(struct vu_py_reader *r, u64 frame, u64 code, u64 place)
 		return true;
 
 	name_index = add_string(r, name);
-	vu_merge_frame(r->m, name_index, add_string(r, file),
-		       find_line(r, code, first_line, index));
+	line = find_line(r, code, first_line, index, &used);
+	vu_merge_frame(r->m, name_index, add_string(r, file), line);
 	vu_merge_note(r->m, place);
+	if (r->may_know && line && used)
+		vu_py_keep_frame(r, code, place, used);
 	return true;
 }
 

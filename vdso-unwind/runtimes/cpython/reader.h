@@ -3,7 +3,8 @@
  * Read the frames of CPython.
  *
  * cpython.c finds the thread's state, and calls.c follows its frames and places them.
- * objects.c reads one frame, and other objects.  context.c adds what is on no stack.
+ * objects.c reads one frame, and other objects, and known.c knows a frame again.
+ * context.c adds what is on no stack.
  *
  * Only the sampled thread changes its own frames, and they keep their code and
  * names alive, so the GIL does not matter.  The list of threads can change
@@ -21,15 +22,22 @@
 #define VU_PY_TYPE 8
 #define VU_PY_BODY 16
 #define VU_PY_LENGTH 16
+#define VU_PY_BYTES_DATA 32
+#define VU_PY_STRING_STATE 32
+#define VU_PY_COMPACT BIT(5)
+#define VU_PY_ASCII BIT(6)
 #define VU_PY_REFERENCE_TAG 3UL
 
 /**
  * struct vu_py_reader - one walk's view of one CPython
  * @m: the merge
  * @py: the CPython
+ * @file: the last string that known.c has taken for the name of a file, or 0
+ * @file_hash: its hash, or 0
  * @frame_size: how much of a frame is read
  * @code_size: likewise of a code object
  * @calls: how many calls of the evaluation loop have been accounted for
+ * @may_know: frames may be kept and known again
  * @past_native: a call is further out than the native frames reach
  * @is_switching: the list lacks entries, which are to be looked for on the stack
  * @has_learnt: @py has a type that the cache lacks
@@ -37,9 +45,12 @@
 struct vu_py_reader {
 	struct vu_merge *m;
 	struct vu_cpython py;
+	u64 file;
+	u64 file_hash;
 	u32 frame_size;
 	u32 code_size;
 	u32 calls;
+	bool may_know;
 	bool past_native;
 	bool is_switching;
 	bool has_learnt;
@@ -61,12 +72,7 @@ static inline u64 vu_py_member(const struct vu_py_reader *r, u64 object, u64 off
 static inline bool vu_py_follow(struct vu_py_reader *r, u64 object, enum vu_py_field field,
 				u64 *value)
 {
-	const u64 addr = object + r->py.offset[field];
-
-	if (!vu_merge_follow(r->m) || !vu_can_read_heap(r->m->w, addr, 8))
-		return false;
-	*value = vu_load(addr, 8);
-	return true;
+	return vu_merge_follow(r->m) && vu_read_heap(r->m->w, object + r->py.offset[field], value);
 }
 
 static inline bool vu_py_open_frame(struct vu_py_reader *r, u64 frame)
@@ -74,8 +80,12 @@ static inline bool vu_py_open_frame(struct vu_py_reader *r, u64 frame)
 	return vu_merge_follow(r->m) && vu_can_read_heap(r->m->w, frame, r->frame_size);
 }
 
-/* objects.c */
+/* known.c */
 bool vu_py_add_new_frame(struct vu_py_reader *r, u64 frame, u64 code, u64 place);
+void vu_py_keep_frame(struct vu_py_reader *r, u64 code, u64 place, u32 used);
+
+/* objects.c */
+bool vu_py_read_frame(struct vu_py_reader *r, u64 frame, u64 code, u64 place);
 bool vu_py_is_named(const struct vu_py_reader *r, u64 type, const char *name);
 u64 vu_py_characters(struct vu_py_reader *r, u64 string, u64 *length, u32 *width);
 bool vu_py_equals(struct vu_py_reader *r, u64 string, const char *text);
@@ -85,7 +95,7 @@ u64 vu_py_attribute(struct vu_py_reader *r, u64 object, const char *name);
 static __always_inline bool vu_py_add_frame(struct vu_py_reader *r, u64 frame)
 {
 	const u64 code = vu_py_load(r, frame, VU_PY_FRAME_CODE) & ~VU_PY_REFERENCE_TAG;
-	const u64 place = vu_mix(vu_mix(0, code), vu_py_load(r, frame, VU_PY_FRAME_INSTRUCTION));
+	const u64 place = code * VU_HASH_FACTOR + vu_py_load(r, frame, VU_PY_FRAME_INSTRUCTION);
 
 	return vu_merge_repeat(r->m, place) || vu_py_add_new_frame(r, frame, code, place);
 }

@@ -7,5 +7,6 @@
 #include "core/cache.h"
 
 #define vu_step_loop(f, view, full, hinted) true
+#define vu_step_loop_keeping(w, f, view, full) true
 
 #endif /* VU_ASM_STEP_LOOP_H */

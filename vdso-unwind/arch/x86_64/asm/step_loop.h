@@ -186,4 +186,35 @@ static __always_inline bool vu_step_loop(struct vu_simple_frame *f, struct vu_ca
 }
 #endif
 
+/* Likewise for a walk that keeps stack pointers, and only for rules that are based on %rsp */
+static __always_inline bool vu_step_loop_keeping(struct vu_walk *w, struct vu_simple_frame *f,
+						 struct vu_cache_view view, u64 *full)
+{
+	const u64 last = f->last_word;
+	u64 *const sps = w->stack_pointers + (full - w->frames);
+	u64 at = f->sp - 8, ip = f->ip, turned = vu_rule_turn(f->rule);
+	u64 saver = f->saver, saver_at = f->saver_at;
+	long slot = f->out - full;
+	bool found = true;
+
+	while (found && (u32)turned < VU_TURNED_FLAGS && at + (u32)turned <= last && slot < -1) {
+		sps[slot] = at + 8;
+		full[slot++] = ip;
+		at += (u32)turned;
+		if (turned & VU_TURNED_SAVES_FP) {
+			saver = turned;
+			saver_at = at;
+		}
+		ip = vu_load(at, 8);
+		found = vu_cache_get(view, ip, &turned);
+	}
+	f->ip = ip;
+	f->sp = at + 8;
+	f->rule = vu_rule_unturn(turned);
+	f->saver = saver;
+	f->saver_at = saver_at;
+	f->out = full + slot;
+	return found;
+}
+
 #endif /* VU_ASM_STEP_LOOP_H */

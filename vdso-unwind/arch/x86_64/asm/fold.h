@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The step of a hash. */
+#ifndef VU_ASM_FOLD_H
+#define VU_ASM_FOLD_H
+
+#include "base.h"
+
+/* The two halves of a product, xored.  gcc would take them through the stack. */
+static __always_inline u64 vu_fold(u64 a, u64 b)
+{
+	__asm__("mul %1" : "+a"(b), "+d"(a) : : "cc");
+	return a ^ b;
+}
+
+#endif /* VU_ASM_FOLD_H */
