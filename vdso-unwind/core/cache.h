@@ -29,6 +29,8 @@
 #define VU_CACHE_PROBES 16
 #define VU_HINT_SHIFT 5
 #define VU_HINTS (VU_HOST_HAS(BIG_CACHE) && VU_STEP_TAKES_HINTS ? BIT(24 - VU_HINT_SHIFT) : 0)
+#define VU_SEARCH_HINT_SHIFT 13
+#define VU_SEARCH_HINTS 2048
 #define VU_CACHE_LEAF_BITS 9
 #define VU_CACHE_ROW_BITS (sizeof(struct vu_row) > 256 ? 4 : 5)
 #define VU_CACHE_MEMO_BITS 6
@@ -39,7 +41,7 @@
 #define VU_CACHE_INDEXES 4
 #define VU_CACHE_RUNTIMES 8
 #define VU_CACHE_EXAMINED_BITS 6
-#define VU_CACHE_SPACE_WORDS 9344
+#define VU_CACHE_SPACE_WORDS 8832
 #define VU_STATE_WORDS 63
 #define VU_INDEX_BUCKETS 1024
 
@@ -166,6 +168,7 @@ struct vu_state {
  * @first: the small tables
  * @returns: rules by return address; see vu_cache_get()
  * @leaves: rules by interrupted instruction
+ * @search_hints: by the address of code, where in its .eh_frame_hdr a search has ended
  * @objects: what the headers of objects say, once the table has grown
  * @rows: the rows behind VU_RULE_ROW
  * @memos: what the host has said about objects
@@ -184,6 +187,7 @@ struct vu_cache {
 	struct vu_first_tables first;
 	struct vu_cache_entry returns[BIT(VU_CACHE_MAX_BITS) + VU_CACHE_PROBES];
 	struct vu_cache_entry leaves[BIT(VU_CACHE_LEAF_BITS)];
+	u16 search_hints[VU_SEARCH_HINTS];
 	struct vu_cached_object objects[BIT(VU_CACHE_OBJECT_BITS)];
 	struct vu_cached_row rows[BIT(VU_CACHE_ROW_BITS)];
 	struct vu_memo memos[BIT(VU_CACHE_MEMO_BITS)];
@@ -289,6 +293,14 @@ static __always_inline bool vu_cache_get(struct vu_cache_view view, u64 ra, u64 
 static inline bool vu_cache_has_grown(const struct vu_walk *w)
 {
 	return READ_ONCE(w->cache->grown);
+}
+
+/* For a short-lived process the page would be dearer than the searches, and this is NULL. */
+static __always_inline u16 *vu_search_hint(const struct vu_walk *w, u64 pc)
+{
+	if (!vu_cache_has_grown(w))
+		return NULL;
+	return &w->cache->search_hints[(pc >> VU_SEARCH_HINT_SHIFT) % VU_SEARCH_HINTS];
 }
 
 static inline struct vu_cache_entry *vu_leaf_entry(struct vu_walk *w, u64 key, u64 *salted)

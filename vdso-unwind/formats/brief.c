@@ -4,6 +4,7 @@
  * .eh_frame can be.  This gives up at anything else, and eh_frame.c and cfi.c then
  * start again.  So all errors are theirs to report, and this must never disagree with them.
  */
+#include "core/cache.h"
 #include "formats/cfa_ops.h"
 #include "formats/dwarf.h"
 #include "formats/object.h"
@@ -267,7 +268,8 @@ __hot bool vu_briefs_open(struct vu_walk *w, u64 pc)
 /* After vu_has_briefs(), find what vu_eh_frame_row() would.  False if that has to be asked. */
 __hot bool vu_eh_frame_brief(struct vu_walk *w, u64 pc, struct vu_brief *brief)
 {
-	const struct vu_cursor fde = open_entry(w, vu_usual_fde(w->briefs.table, pc));
+	const struct vu_cursor fde =
+		open_entry(w, vu_usual_fde(w->briefs.table, pc, vu_search_hint(w, pc)));
 	const struct vu_brief_cie *known = &w->briefs.cie;
 	u64 offset, cie;
 	u8 augmentation;

@@ -100,7 +100,7 @@ static int search(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct
 static int find_fde(struct vu_walk *w, const struct vu_object *obj, u64 pc, struct vu_fde *fde)
 {
 	struct vu_usual_table table;
-	const u64 usual = vu_usual_open(w, obj, &table) ? vu_usual_fde(table, pc) : 0;
+	const u64 usual = vu_usual_open(w, obj, &table) ? vu_usual_fde(table, pc, NULL) : 0;
 	int err;
 
 	fde->cie.addr = 0;

@@ -95,6 +95,7 @@ static noinline __hot void warm_up(u64 ip, u64 sp, u64 stack_end)
 
 	if (!mask)
 		return;
+	__builtin_prefetch(&cache.search_hints[(ip >> VU_SEARCH_HINT_SHIFT) % VU_SEARCH_HINTS]);
 	fetch(vu_common_text, vu_quick_text_end);
 	fetch(&vu_segments, &vu_segments.region[7]);
 	for (; sp + 8 <= end; sp += 8) {
