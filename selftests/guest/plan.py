@@ -49,7 +49,6 @@ ARM64_SHARES = {
     "arm64": """races harm::*unharmed* harm::*astray*fault]* arm64::*unharmed* arm64::*self_checking* arm64::*uprobes*-p]
         arm64::*awkward*module* arm64::*32_bit* arm64::*each_source*module* arm64::*stepping*kinds*
         arm64_events::*workload*server* arm64_events::*debians*sqlite3* arm64_languages::*python*""".split(),
-    "arm64-newest": "races harm::*unharmed* arm64::*self_checking* arm64::*uprobes*".split(),
     "arm64-debug": "races arm64_events::*nmis_come* arm64_events::*nmis_harm*registers*".split(),
 }
 
@@ -67,7 +66,7 @@ def is_native(test, source):
 
 def is_for_arm64(test, kernel, only_share):
     only_share = only_share or kernel == "arm64-debug"
-    return is_among(test, ARM64) and (not only_share or is_among(test, ARM64_SHARES[kernel]))
+    return is_among(test, ARM64) and (not only_share or is_among(test, ARM64_SHARES.get(kernel, ARM64_SHARES["arm64"])))
 
 
 def part_of(name):

@@ -84,7 +84,7 @@ def test_frames_match_the_interpreters_traceback(guest, version):
         f.file for f in between(s, compare, "sort_in_libc"))), 0.95, 5)
 
 
-def assert_churn_is_named(samples, at_least):
+def assert_functions_name_themselves(samples, at_least):
     """A function's name, file and line each say which it is.  Its process goes through them once."""
     latest = {}
     named = [(s, symbol, line) for s in samples for symbol, line in s.logical if "::f_" in symbol]
@@ -100,7 +100,7 @@ def test_names_outlast_their_addresses_and_processes_in_each_switched_file(guest
     guest.run(f"vunwind record -F 499 --switch-output 400ms -- {DEBIAN} {CHURN} 6 25")
     files = [guest.fetch(name).samples for name in guest.run("ls perf.data.*").out.split()]
     assert sum(any(f"py::<module>:{CHURN}" in dict(s.logical) for s in f) for f in files) >= 2
-    assert_churn_is_named([s for samples in files for s in samples], 75)
+    assert_functions_name_themselves([s for samples in files for s in samples], 75)
 
 
 def test_names_outlast_lost_records(guest):

@@ -34,6 +34,14 @@ def has_table(guest, prefix=""):
     return summary["complete"] > summary["samples"] / 2
 
 
+def test_the_first_files_are_searched_for_tables_once(guest):
+    """On the guest's overlay, stat() and perf's records have different numbers for a file."""
+    build_id = re.search(r"ID: \w\w(\w+)", guest.run("readelf -n /lib*/ld-linux*.so.*").out)[1]
+    guest.run("strace -f -e trace=openat -o calls vunwind record --no-names sleep 1")
+    calls = guest.run("cat calls").out
+    assert len(re.findall(rf"/usr/lib/debug/\.build-id/\w\w/{build_id}", calls)) == 1
+
+
 @pytest.mark.parametrize("kind", ["plain", "compressed", "mini", "debuglink", "build_id"])
 def test_the_commands_table_is_there_from_the_start(guest, kind):
     detached = f"/usr/lib/debug/.build-id/7e/57{4:036}.debug"

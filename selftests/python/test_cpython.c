@@ -135,6 +135,87 @@ TEST_EACH(an_address_that_is_used_again_gets_its_new_name, NR_SCHEMES)
 	ck_assert_ptr_nonnull(strstr(show_thread(), " py::[unknown]:a.py:11 "));
 }
 
+static u64 member(u64 object, enum vu_py_field field)
+{
+	return vu_host_load(object + py.offset[field], 8);
+}
+
+/* With a token, the second walk adds the frames that it knows.  Without one, it reads them all. */
+static void assert_known_are_as_read(void)
+{
+	char *read;
+
+	names_token = 0;
+	read = strdup(show_thread());
+	names_token = 7;
+	ck_assert_str_eq(show_thread(), read);
+	ck_assert_str_eq(show_thread(), read);
+	free(read);
+}
+
+TEST_EACH(a_known_frame_outlives_no_byte_that_it_came_from, NR_SCHEMES)
+{
+	u64 name, file, lines;
+
+	build(_i);
+	name = new_string("a_name_of_more_than_one_block");
+	file = new_string("/a/path/that/is/longer/than/two/blocks.py");
+	lines = member(leaf_code, VU_PY_CODE_LINES);
+	set(leaf_code, VU_PY_CODE_NAME, name);
+	set(leaf_code, VU_PY_CODE_FILE, file);
+	for (int i = 0; i < 600; i++) {
+		const u64 string = random_below(2) ? name : file, size = string == name ? 29 : 41;
+
+		switch (random_below(6)) {
+		case 0:
+			poke(string + 48 + random_below(size), 'a' + random_below(26), 1);
+			break;
+		case 1:
+			poke(string + 16, size - random_below(3), 8);
+			break;
+		case 2:
+			set(leaf_code, VU_PY_CODE_FIRST_LINE, 1 + random_below(4));
+			break;
+		case 3:
+			poke(lines + 32 + 2, 0xd0 + 8 * random_below(3), 1);
+			break;
+		case 4:
+			poke(lines + 16, random_below(3) ? 5 : 2, 8);
+			break;
+		default:
+			poke(string + 32, random_below(4) ? 0x64 : 0x24, 4);
+		}
+		assert_known_are_as_read();
+	}
+}
+
+/* That the frames above are known at all shows in one whose name has lost its type. */
+TEST_EACH(a_known_frame_is_not_read_again, NR_SCHEMES)
+{
+	build(_i);
+	assert_known_are_as_read();
+	poke(member(leaf_code, VU_PY_CODE_NAME) + 8, 0, 8);
+	ck_assert_str_eq(show_thread(), WHOLE);
+	names_token++;
+	ck_assert_ptr_nonnull(strstr(show_thread(), " py::[unknown]:a.py:11 "));
+}
+
+TEST_EACH(a_recursion_ends_where_its_place_or_its_call_does, NR_SCHEMES)
+{
+	u64 outer = 0;
+
+	build(_i);
+	for (int i = 0; i < 3; i++)
+		outer = new_frame(leaf_code, 1, i ? outer : enter(IN_NATIVE(3), 0));
+	poke(IN_NATIVE(3) + 0x80 + 8, outer, 8);
+	leaf = enter(IN_NATIVE(1), outer);
+	for (int i = 0; i < 7; i++)
+		leaf = new_frame(leaf_code, i != 3, leaf);
+	set_innermost(leaf);
+#define THRICE " py::leaf:a.py:11 py::leaf:a.py:11 py::leaf:a.py:11"
+	ck_assert_str_eq(show_thread(), "1 2" THRICE " py::leaf:a.py:10" THRICE " 3 4" THRICE " 5");
+}
+
 TEST_EACH(a_damaged_call_loses_its_frames_and_those_further_out, NR_SCHEMES)
 {
 	build(_i);
@@ -177,6 +258,7 @@ TEST_EACH(garbage_in_python_is_never_followed_blindly, NR_SCHEMES)
 	for (int i = 0; i < 1500; i++) {
 		const char *shown;
 
+		names_token = i / 100 % 2 ? i / 100 : 0;
 		damage();
 		shown = show_thread();
 		lost += !!strstr(shown, " lost");
@@ -194,6 +276,7 @@ TEST(offsets_that_the_process_has_forged_are_harmless)
 	for (int i = 0; i < 1000; i++) {
 		struct vu_cpython forged = py;
 
+		names_token = i % 2;
 		forged.scheme = random_below(5);
 		forged.offset[random_below(VU_PY_NR_FIELDS)] = random_below(BIT(1 + i % 16));
 		host_begin(&w);

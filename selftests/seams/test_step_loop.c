@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The assembly of vu_step_loop() against the C that it stands for, on random rules and
- * stacks.  A walk that keeps stack pointers uses the C alone.
+ * The assembly of vu_step_loop(), and vu_step_loop_keeping(), against the single steps that
+ * they stand for, on random rules and stacks.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -29,7 +29,10 @@ struct result {
 	struct vu_walk w;
 	struct vu_simple_frame f;
 	u64 frames[MAX_FRAMES + 1];
+	u64 stack_pointers[MAX_FRAMES + 1];
 };
+
+enum way { SINGLY, ASSEMBLY, KEEPING };
 
 static u64 below(u64 limit)
 {
@@ -101,19 +104,32 @@ static const struct site *lay_out(u64 at, u64 *fp)
 	return first;
 }
 
-static void step(struct result *r, const struct vu_walk *start, u64 *stack_pointers)
+static bool step_singly(struct result *r, struct vu_cache_view view)
+{
+	u64 turned;
+
+	while (r->f.out < r->frames + r->w.max_frames && vu_step_simply(&r->w, &r->f)) {
+		if (!vu_cache_get(view, r->f.ip, &turned))
+			return false;
+		r->f.rule = vu_rule_unturn(turned);
+	}
+	return true;
+}
+
+static void step(struct result *r, const struct vu_walk *start, enum way way)
 {
 	struct vu_cache_view view = vu_cache_view(start, 0);
 
 	memset(r, 0, sizeof(*r));
 	r->w = *start;
 	r->w.frames = r->frames;
-	r->w.stack_pointers = stack_pointers;
+	r->w.stack_pointers = way == ASSEMBLY ? NULL : r->stack_pointers;
 	r->f.first_word = (u64)stack;
 	r->f.last_word = (u64)&stack[STACK_WORDS - 1];
 	r->f.out = r->frames;
 	r->cached = vu_start_steps(&r->w, &r->f, view) &&
-		    vu_step_while_cached(&r->w, &r->f, view, true);
+		    (way == SINGLY ? step_singly(r, view) :
+				     vu_step_while_cached(&r->w, &r->f, view, true));
 }
 
 static bool agree(const struct result *a, const struct result *b)
@@ -149,8 +165,8 @@ static const struct {
 TEST_EACH(assembly_steps_as_c_does, ARRAY_SIZE(programs))
 {
 	const size_t size = STACK_WORDS * sizeof(u64);
-	u64 stack_pointers[MAX_FRAMES], stepped = 0, in_assembly = 0;
-	static struct result c, assembly;
+	u64 stepped = 0, in_assembly = 0;
+	static struct result c, assembly, keeping;
 	struct vu_walk w = { .cache = &cache };
 
 	/* A load beyond either end faults. */
@@ -173,9 +189,11 @@ TEST_EACH(assembly_steps_as_c_does, ARRAY_SIZE(programs))
 		for (u64 left = below(24); left; left--)
 			stack[below(STACK_WORDS)] = random_word();
 
-		step(&c, &w, stack_pointers);
-		step(&assembly, &w, NULL);
-		if (!agree(&c, &assembly))
+		step(&c, &w, SINGLY);
+		step(&assembly, &w, ASSEMBLY);
+		step(&keeping, &w, KEEPING);
+		if (!agree(&c, &assembly) || !agree(&c, &keeping) ||
+		    memcmp(c.stack_pointers, keeping.stack_pointers, sizeof(c.stack_pointers)) != 0)
 			ck_abort_msg("they differ in round %d", round);
 		stepped += c.f.out - c.frames;
 		in_assembly += frames_in_assembly(&w);

@@ -18,7 +18,7 @@
 	X(gdb_jit, VU_STEPS, 512, .symbol = "__jit_debug_descriptor")		\
 	X(hotspot, VU_STEPS | VU_FRAMES, 0, .symbol = "gHotSpotVMStructs")	\
 	X(v8, VU_STEPS | VU_FRAMES, 30720, .symbol = "_ZN2v82V810GetVersionEv")	\
-	X(cpython, VU_FRAMES, 10240, .symbol = "_PyEval_EvalFrameDefault")	\
+	X(cpython, VU_FRAMES, 6144, .symbol = "_PyEval_EvalFrameDefault")	\
 	X(perl, VU_FRAMES, 0, .symbol = "perl_run")				\
 	X(php, VU_STEPS | VU_FRAMES, 0, .symbol = "execute_ex")			\
 	X(ruby, VU_STEPS | VU_FRAMES, 0, .symbol = "rb_iseq_eval")		\

@@ -81,7 +81,7 @@ static inline u8 vu_py_minor(const struct vu_cpython *py)
 }
 
 #define VU_PY_THREAD_BITS 8
-#define VU_PY_LINE_BITS 9
+#define VU_PY_LINE_BITS 8
 
 /**
  * struct vu_cpython_space - its part of the cache

@@ -262,7 +262,7 @@ static bool add_interpreted(struct vu_merge *m, const struct vu_hotspot *vm, u32
 		return false;
 	bytecode =
 		native ? vu_load(link + VU_INTERPRETED_BYTECODE, 8) : vu_hotspot_bytecode(m->regs);
-	/* A native method has no bytecodes. */
+	/* A native method has no bytecodes, so the method is in the key too. */
 	key = native ? vu_mix(vu_mix(0, bytecode), vu_load(link + VU_INTERPRETED_METHOD, 8)) : 0;
 	if (key && vu_merge_repeat(m, key))
 		return true;
@@ -274,10 +274,10 @@ static bool add_interpreted(struct vu_merge *m, const struct vu_hotspot *vm, u32
 	return true;
 }
 
-/* The machine numbers its compilations. */
 static bool add_method(struct vu_merge *m, const struct vu_hotspot *vm, const struct vu_blob *blob,
 		       u32 native)
 {
+	/* The machine numbers its compilations. */
 	const u32 serial =
 		vm->offset[VU_METHOD_SERIAL] ? vu_blob_member(vm, blob, VU_METHOD_SERIAL, 4) : 0;
 	const u64 id = vu_hash_word(vu_hash_word(0, serial), m->w->frames[native]) + !native;

@@ -125,7 +125,7 @@ struct vu_v8_position {
 
 /**
  * struct vu_v8_memos - what takes long to work out; an entry is a check and a value
- * @blocks: how many lines a script has before each block, and in each of its eight parts
+ * @blocks: how many lines a script has before each block, and in the eight parts of the one before
  * @answers: the line of a position, and the position of an instruction
  */
 struct vu_v8_memos {

@@ -101,24 +101,24 @@ static bool recall_block(const struct vu_v8_reader *r, u64 key, u32 block, u32 *
 	return vu_v8_recall(&memo->before, vu_hash_word(vu_mix(key, block), *parts), lines);
 }
 
-/* Add the lines of @block, which is a whole one, to *@lines. */
+/* Add the lines of @block, which is a whole one, to *@lines, and get those of its @parts. */
 static bool count_block(struct vu_v8_reader *r, u64 script, struct vu_v8_string source, u32 block,
-			u32 *lines)
+			u32 *lines, u64 *parts)
 {
 	const u64 key = vu_v8_script_key(r, script);
 	struct vu_v8_block *memo = block_memo(r, key, block + 1);
-	u64 parts = 0;
 
+	*parts = 0;
 	for (u32 i = 0, from = block * BLOCK; i < BLOCK / PART; i++, from += PART) {
 		const u64 found = count(r, source, from, from + PART);
 
-		parts |= (found < MANY ? found : MANY) << 8 * i;
+		*parts |= (found < MANY ? found : MANY) << 8 * i;
 		*lines += found;
 	}
 	if (has_failed(r, script, source))
 		return false;
-	WRITE_ONCE(memo->parts, parts);
-	vu_v8_note(r, &memo->before, vu_hash_word(vu_mix(key, block + 1), parts), *lines);
+	WRITE_ONCE(memo->parts, *parts);
+	vu_v8_note(r, &memo->before, vu_hash_word(vu_mix(key, block + 1), *parts), *lines);
 	return true;
 }
 
@@ -148,13 +148,12 @@ static u32 find_line(struct vu_v8_reader *r, u64 script, u32 position)
 	if (r->w->fuel < 0)
 		return 0;
 	for (lines = block ? lines : 0; block < position / BLOCK; block++)
-		if (!count_block(r, script, source, block, &lines))
+		if (!count_block(r, script, source, block, &lines, &parts))
 			return 0;
 	after = lines;
 	if (source.length - block * BLOCK < BLOCK ||
 	    (!recall_block(r, key, block + 1, &(u32){ 0 }, &parts) &&
-	     (!count_block(r, script, source, block, &after) ||
-	      !recall_block(r, key, block + 1, &after, &parts))))
+	     !count_block(r, script, source, block, &after, &parts)))
 		parts = MANY;
 	lines += count_within(r, source, parts, position);
 	if (has_failed(r, script, source))

@@ -183,9 +183,9 @@ u32 vu_v8_baseline_position(struct vu_v8_reader *r, const struct vu_v8_function 
 {
 	const u64 key = key_in(r, function, code, offset), table = positions_of(r, bytecodes);
 	u32 position, index = 0, size = 0;
-	struct bytes b = bytes_of(r, table);
+	struct bytes b;
 
-	if (!has_more(r, &b))
+	if (vu_v8_is_empty(r, table))
 		return VU_V8_NO_POSITION;
 	if (vu_v8_recall(vu_v8_answer(r, key), key, &position))
 		return position;
