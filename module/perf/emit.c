@@ -15,6 +15,8 @@
 
 /* PERF_CONTEXT_USER, then PERF_CONTEXT_KERNEL and the marker */
 #define EXTRA_WORDS 3
+/* A longer result is not written with interrupts off. */
+#define MAX_WORDS_AT_ONCE 512
 /* No record has room for more. */
 #define CHAIN_WORDS (U16_MAX / sizeof(u64))
 /* More than all the fields of fixed size that an adopted event can ask for */
@@ -372,30 +374,42 @@ void vu_emit_round(struct vu_held *held, struct vu_round *round, int verdict,
 	}
 }
 
-/* Take current's only sample, if that is new and can be written at once, and lock its event. */
+/* Take current's only sample, if that can be written at once, and lock its event. */
 static __always_inline struct vu_sample *take_only(struct vu_held *held,
 						   const struct vu_round *round)
 {
-	struct llist_node *node = READ_ONCE(held->incoming.first);
-	struct vu_sample *s = llist_entry(node, struct vu_sample, node);
+	struct vu_sample *s;
 
-	lockdep_assert_held(&held->lock);
-	if (!node || node->next || !list_empty(&held->list) || !is_done_by(round, s) ||
-	    !may_write_here(s->event, current) || !vu_may_redirect(&s->event->rights))
+	vu_held_collect(held);
+	if (!list_is_singular(&held->list))
 		return NULL;
-	/* Its holder may be waiting for this CPU to take an interrupt. */
-	if (!raw_spin_trylock(&s->event->lock))
+	s = list_first_entry(&held->list, struct vu_sample, link);
+	if (s->denied || !is_done_by(round, s) || !may_write_here(s->event, current) ||
+	    !vu_may_redirect(&s->event->rights) || !raw_spin_trylock(&s->event->lock))
 		return NULL;
-	if (s->event->perf && cmpxchg(&held->incoming.first, node, NULL) == node)
+	if (s->event->perf) {
+		INIT_LIST_HEAD(&held->list);
 		return s;
+	}
 	raw_spin_unlock(&s->event->lock);
 	return NULL;
+}
+
+/* With interrupts off, a timer cannot tell that the time is ours.  A false count costs only that. */
+static bool is_short(const struct vu_slot *result)
+{
+	const u64 logical = READ_ONCE(result->logical) & ~VU_LOGICAL_LOST;
+
+	return logical + READ_ONCE(result->nr) <= MAX_WORDS_AT_ONCE;
 }
 
 /**
  * vu_emit_only() - do what vu_emit_round() would, if there is just one sample
  * @held: current's samples
  * @round: a round whose walk has ended, and that has its slot
+ *
+ * No lock is waited for.  Their other holders have interrupts on, and may be waiting
+ * for this CPU to take one.
  *
  * Context: a trap from user mode, with interrupts off.
  * Return: the sample, for vu_put_sample(); or NULL if nothing has been done.
@@ -406,9 +420,9 @@ struct vu_sample *vu_emit_only(struct vu_held *held, struct vu_round *round)
 	bool has_logical;
 
 	/* The tracepoint's programs are promised task context. */
-	if (trace_stack_enabled() || round->slot.nr < 0)
+	if (trace_stack_enabled() || !is_short(round->slot.request) ||
+	    !raw_spin_trylock(&held->lock))
 		return NULL;
-	raw_spin_lock(&held->lock);
 	d.sample = take_only(held, round);
 	raw_spin_unlock(&held->lock);
 	if (!d.sample)

@@ -74,12 +74,15 @@ void vu_task_queue(struct vu_task *t)
 }
 
 /* Another task's flush can move a new sample to @t->held.list and leave it there. */
-static bool has_samples(struct vu_task *t)
+static bool may_have_samples(struct vu_task *t)
 {
 	bool any;
 
 	if (likely(!atomic_read(&t->held.nr)))
 		return false;
+	/* The lock's holder has interrupts on, and can take long.  Task work will have a look. */
+	if (irqs_disabled())
+		return true;
 	raw_spin_lock(&t->held.lock);
 	any = !llist_empty(&t->held.incoming) || !list_empty(&t->held.list);
 	raw_spin_unlock(&t->held.lock);
@@ -92,7 +95,7 @@ static bool has_samples(struct vu_task *t)
  *
  * A handler that found @t busy relies on the holder to see its sample.
  *
- * Return: true if @t is out of the caller's hands, false if a sample has come
+ * Return: true if @t is out of the caller's hands, false if a sample may have come
  * and the caller has the claim again.
  */
 bool vu_task_release(struct vu_task *t)
@@ -101,7 +104,7 @@ bool vu_task_release(struct vu_task *t)
 
 	rcu_read_lock();
 	atomic_xchg(&t->claim, VU_IDLE);
-	again = has_samples(t) && atomic_cmpxchg(&t->claim, VU_IDLE, VU_BUSY) == VU_IDLE;
+	again = may_have_samples(t) && atomic_cmpxchg(&t->claim, VU_IDLE, VU_BUSY) == VU_IDLE;
 	rcu_read_unlock();
 	return !again;
 }

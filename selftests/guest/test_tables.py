@@ -12,6 +12,7 @@ from recording import assert_share, is_complete, need_samples
 UNMAPPED = BUILD / "unmapped"
 PLAIN = UNMAPPED / "plain/chains"
 IS_CHAINS = until('grep -q libc /proc/$target/maps && grep -q chains /proc/$target/comm')
+LIBC = "$(ldd /bin/sleep | grep -o '/.*/libc.so.6')"
 AS_OTHER = AS_USER.replace("1000", "1001")
 
 
@@ -36,7 +37,7 @@ def has_table(guest, prefix=""):
 
 def test_the_first_files_are_searched_for_tables_once(guest):
     """On the guest's overlay, stat() and perf's records have different numbers for a file."""
-    build_id = re.search(r"ID: \w\w(\w+)", guest.run("readelf -n /lib*/ld-linux*.so.*").out)[1]
+    build_id = re.search(r"ID: \w\w(\w+)", guest.run(f"readelf -n {LIBC}").out)[1]
     guest.run("strace -f -e trace=openat -o calls vunwind record --no-names sleep 1")
     calls = guest.run("cat calls").out
     assert len(re.findall(rf"/usr/lib/debug/\.build-id/\w\w/{build_id}", calls)) == 1

@@ -53,22 +53,12 @@ void vu_ring_consume(struct vu_ring *ring, size_t size)
 	}
 }
 
-/**
- * vu_record_whole() - get a record in one piece
- * @records: the records
- * @offset: where it starts among them
- * @scratch: VU_MAX_RECORD bytes, aligned to 8, used if it wraps around
- *
- * Return: the record.
- */
-const void *vu_record_whole(const struct vu_records *records, size_t offset, void *scratch)
+/* The rest of vu_record_whole() */
+const void *vu_record_join(const struct vu_records *records, size_t offset, void *scratch)
 {
 	const struct perf_event_header *header = vu_record_at(records, offset);
-	size_t first = records->part[0].iov_len;
+	const size_t first = records->part[0].iov_len - offset;
 
-	if (offset >= first || header->size <= first - offset)
-		return header;
-	first -= offset;
 	memcpy(mempcpy(scratch, header, first), records->part[1].iov_base, header->size - first);
 	return scratch;
 }

@@ -35,7 +35,7 @@ int vu_ring_map(struct vu_ring *ring, int fd, size_t size);
 void vu_ring_unmap(struct vu_ring *ring);
 struct vu_records vu_ring_peek(const struct vu_ring *ring);
 void vu_ring_consume(struct vu_ring *ring, size_t size);
-const void *vu_record_whole(const struct vu_records *records, size_t offset, void *scratch);
+const void *vu_record_join(const struct vu_records *records, size_t offset, void *scratch);
 
 static inline struct vu_records vu_records_of(const struct vu_buf *buf)
 {
@@ -50,6 +50,25 @@ static inline const struct perf_event_header *vu_record_at(const struct vu_recor
 
 	return offset < first ? records->part[0].iov_base + offset :
 				records->part[1].iov_base + (offset - first);
+}
+
+/**
+ * vu_record_whole() - get a record in one piece
+ * @records: the records
+ * @offset: where it starts among them
+ * @scratch: VU_MAX_RECORD bytes, aligned to 8, used if it wraps around
+ *
+ * Return: the record.
+ */
+static inline const void *vu_record_whole(const struct vu_records *records, size_t offset,
+					  void *scratch)
+{
+	const struct perf_event_header *header = vu_record_at(records, offset);
+	const size_t first = records->part[0].iov_len;
+
+	if (likely(offset >= first || header->size <= first - offset))
+		return header;
+	return vu_record_join(records, offset, scratch);
 }
 
 #endif /* VU_RING_H */

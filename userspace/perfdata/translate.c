@@ -60,14 +60,13 @@ static u64 word_at(const struct vu_records *records, size_t pos)
 	return *(const u64 *)vu_record_at(records, pos);
 }
 
-/* Where a sample has the length of its chain.  @id is its first word. */
-size_t vu_chain_offset(const struct vu_translator *t, u64 id)
+/* The rest of vu_chain_offset() */
+size_t vu_search_chain_offset(const struct vu_translator *t, u64 id)
 {
-	const struct id_offset key = { .id = id }, *found = NULL;
+	const struct id_offset key = { .id = id };
+	const struct id_offset *found = bsearch(
+		&key, t->offsets.data, vu_buf_count(&t->offsets, key), sizeof(key), compare_ids);
 
-	if (t->offsets.size)
-		found = bsearch(&key, t->offsets.data, vu_buf_count(&t->offsets, key), sizeof(key),
-				compare_ids);
 	return found ? found->offset : t->chain_offset;
 }
 

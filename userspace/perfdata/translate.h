@@ -51,9 +51,15 @@ struct vu_translator {
 };
 
 int vu_translator_init(struct vu_translator *t, const struct vu_buf *events);
-size_t vu_chain_offset(const struct vu_translator *t, u64 id);
+size_t vu_search_chain_offset(const struct vu_translator *t, u64 id);
 int vu_translate(struct vu_translator *t, struct vu_records *records);
 void vu_translator_restart(struct vu_translator *t);
 void vu_translator_free(struct vu_translator *t);
+
+/* Where a sample has the length of its chain.  @id is its first word. */
+static inline size_t vu_chain_offset(const struct vu_translator *t, u64 id)
+{
+	return likely(!t->offsets.size) ? t->chain_offset : vu_search_chain_offset(t, id);
+}
 
 #endif /* VU_TRANSLATE_H */

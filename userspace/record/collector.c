@@ -48,17 +48,18 @@ static const u64 *count_of(const struct vu_collector *c, const struct perf_event
 	return (const void *)sample + chain_offset(c, sample);
 }
 
-/* How many words at the root two chains have in common.  Each starts with its count. */
+/* Do two chains differ at most in the sampled instruction?  Each starts with its count. */
+static bool has_same_callers(const u64 *a, const u64 *b)
+{
+	return *a == *b && *a >= 2 && a[1] == b[1] && !memcmp(a + 3, b + 3, (*a - 2) * sizeof(u64));
+}
+
+/* How many words at the root two such chains have in common */
 static size_t common_words(const u64 *a, const u64 *b)
 {
 	const u64 *at = a + 1 + *a, *other = b + 1 + *b, *const end = at;
 	const u64 *const limit = end - (*a < *b ? *a : *b);
 
-	/* Often all but the context and the sampled instruction are the same. */
-	if (*a == *b && *a > 2 && !memcmp(a + 3, b + 3, (*a - 2) * sizeof(u64))) {
-		at = a + 3;
-		other = b + 3;
-	}
 	while (at - limit >= 4 && !((at[-1] ^ other[-1]) | (at[-2] ^ other[-2]) |
 				    (at[-3] ^ other[-3]) | (at[-4] ^ other[-4]))) {
 		at -= 4;
@@ -119,13 +120,14 @@ void vu_collector_add_sample(struct vu_collector *c, const struct perf_event_hea
 
 	if (before && (u32)word_at(before, ids) == (u32)word_at(sample, ids)) {
 		const u64 *old_count = count_of(c, before);
-		const size_t common = common_words(count, old_count);
+		const bool is_alike = has_same_callers(count, old_count);
+		size_t common;
 
-		if (common == nr && nr == *old_count && word_at(before, ip) == word_at(sample, ip))
+		if (is_alike &&
+		    ((count[2] == old_count[2] && word_at(before, ip) == word_at(sample, ip)) ||
+		     is_recent_leaf(c, count, word_at(sample, ip))))
 			return;
-		if (nr == *old_count && nr - common <= 2 && count[1] == old_count[1] &&
-		    is_recent_leaf(c, count, word_at(sample, ip)))
-			return;
+		common = is_alike ? nr - 2 : common_words(count, old_count);
 		/* The first of them may be a return address in only one. */
 		nr -= common - !!common;
 	} else {
