@@ -374,9 +374,9 @@ void vu_emit_round(struct vu_held *held, struct vu_round *round, int verdict,
 	}
 }
 
-/* Take current's only sample, if that can be written at once, and lock its event. */
-static __always_inline struct vu_sample *take_only(struct vu_held *held,
-						   const struct vu_round *round)
+/* Current's only sample, if that can be written at once; or NULL */
+static __always_inline struct vu_sample *only_sample(struct vu_held *held,
+						     const struct vu_round *round)
 {
 	struct vu_sample *s;
 
@@ -384,15 +384,9 @@ static __always_inline struct vu_sample *take_only(struct vu_held *held,
 	if (!list_is_singular(&held->list))
 		return NULL;
 	s = list_first_entry(&held->list, struct vu_sample, link);
-	if (s->denied || !is_done_by(round, s) || !may_write_here(s->event, current) ||
-	    !vu_may_redirect(&s->event->rights) || !raw_spin_trylock(&s->event->lock))
+	if (s->denied || !is_done_by(round, s) || !may_write_here(s->event, current))
 		return NULL;
-	if (s->event->perf) {
-		INIT_LIST_HEAD(&held->list);
-		return s;
-	}
-	raw_spin_unlock(&s->event->lock);
-	return NULL;
+	return vu_may_redirect(&s->event->rights) ? s : NULL;
 }
 
 /* With interrupts off, a timer cannot tell that the time is ours.  A false count costs only that. */
@@ -423,14 +417,20 @@ struct vu_sample *vu_emit_only(struct vu_held *held, struct vu_round *round)
 	if (trace_stack_enabled() || !is_short(round->slot.request) ||
 	    !raw_spin_trylock(&held->lock))
 		return NULL;
-	d.sample = take_only(held, round);
-	raw_spin_unlock(&held->lock);
-	if (!d.sample)
+	d.sample = only_sample(held, round);
+	if (!d.sample || !raw_spin_trylock(&d.sample->event->lock)) {
+		raw_spin_unlock(&held->lock);
 		return NULL;
+	}
+	INIT_LIST_HEAD(&held->list);
+	raw_spin_unlock(&held->lock);
 
 	has_logical = make_chain(&d, round->verdict, round, false);
 	d.late = is_late(d.sample, current);
-	deliver_here(&d);
+	if (likely(d.sample->event->perf))
+		deliver_here(&d);
+	else
+		vu_count(d.sample->event->consumer, VUNWIND_COUNT_LOST_CLOSED);
 	raw_spin_unlock(&d.sample->event->lock);
 	if (unlikely(has_logical))
 		vu_names_sent(&round->names, d.arrived);

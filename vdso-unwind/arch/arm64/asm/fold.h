@@ -8,7 +8,7 @@
 /* The two halves of a product, xored */
 static __always_inline u64 vu_fold(u64 a, u64 b)
 {
-	return a * b ^ (u64)((unsigned __int128)a * b >> 64);
+	return a * b ^ (u64)((__uint128_t)a * b >> 64);
 }
 
 #endif /* VU_ASM_FOLD_H */
