@@ -364,7 +364,7 @@ static bool note(struct vu_files *files, struct vu_check check, bool is_written)
 	found = tfind(map, &files->tree, compare_files);
 	known = found ? *found : map->pid ? find_foretold(files, map) : NULL;
 	file = known ?: add_file(files, map);
-	is_routine = found && known->newest->is_packaged;
+	is_routine = found && known && known->newest->is_packaged;
 	if (file && (!known || (is_written && needs_check(file, &check))))
 		ask_for_check(file, check);
 	else if (file && is_written)

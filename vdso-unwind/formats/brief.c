@@ -32,7 +32,7 @@
 static __always_inline struct vu_cursor open_entry(struct vu_walk *w, u64 addr)
 {
 	const u64 end = w->briefs.entries_end;
-	const bool is_near = likely(addr >= w->briefs.entries && addr < end - LEAST_CIE);
+	const bool is_near = likely(addr > w->briefs.entries && addr < end - LEAST_CIE);
 	const u64 size = 4 + (is_near ? vu_load(addr, 4) : vu_peek_elsewhere(w, addr, 4));
 
 	if (size < LEAST_CIE || (s64)size > w->fuel ||
