@@ -309,7 +309,7 @@ static void emit(const struct task_struct *task, struct delivery *d, int verdict
 	preempt_disable();
 	has_logical = make_chain(d, verdict, round, true);
 	send(task, d);
-	if (unlikely(has_logical))
+	if (round && unlikely(has_logical))
 		vu_names_sent(&round->names, d->arrived);
 	preempt_enable();
 }
