@@ -10,7 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from guest import TOP
+from guest import HARMLESS, TOP
 from recording import TooFewSamples, assert_counted, assert_share, assert_walked
 
 HERE = Path(__file__).resolve().parent
@@ -76,6 +76,14 @@ def test_too_few_samples_do_not_excuse_wrong_ones(right, wrong, failure):
 def test_a_counter_that_falls_short_of_enough_samples_is_a_failure(taken, failure):
     with pytest.raises(failure):
         assert_counted(Counter(taken=taken, complete=10), "complete", 10)
+
+
+@pytest.mark.parametrize("line, harmless", [
+    ("[  432.355508] nmi_check_duration: 2 callbacks suppressed", True),
+    ("[   12.000001] __report_access: 31 callbacks suppressed", True),
+    ("[   12.000002] BUG: scheduling while atomic: sort/71/0x00000002", False)])
+def test_a_rate_limit_is_no_complaint_of_its_own(line, harmless):
+    assert bool(HARMLESS.search(line)) == harmless
 
 
 SCATTERED = {

@@ -62,7 +62,7 @@ def soak(request):
 def test_stress_ng_under_sampling(guest, soak):
     guest.expect_message(HOTPLUG_MESSAGES)
     # The rseq stressor registers a wrong signature on purpose, sampled or not.
-    guest.expect_message(r"rseq signature \w+, expecting 0xbadc0de|rseq_get_rseq_cs: \d+ callbacks")
+    guest.expect_message(r"rseq signature \w+, expecting 0xbadc0de")
     names, total, began = list(STRESSORS), Counter(), time.monotonic()
     while not total or soak and total["walks"] < 1_000_000:
         for group in names[:4], names[4:]:

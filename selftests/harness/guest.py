@@ -60,6 +60,8 @@ HARMLESS = re.compile(
     r"|random: crng|sched: (RT throttling|DL replenish)|used greatest stack depth"
     r"|workqueue: \w+ hogged CPU|NMI handler .* took too long|\] input: |evm: overlay"
     r"|/proc/cgroups lists only v1"
+    # A rate limit says this as it lets the next message through, which is judged by itself.
+    r"|\w+: \d+ callbacks suppressed"
 )
 
 
