@@ -44,11 +44,11 @@ static void waits(void)
 	}
 }
 
-static void read_sequence(int fd, int flags)
+/* Count in @met the reads that a signal has interrupted or, with SA_RESTART, has come in. */
+static void read_sequence(int fd, int flags, atomic_int *met)
 {
 	const struct itimerval timer = paced_timer(900);
 	unsigned char expected = 0, byte;
-	int interrupted = 0;
 	ssize_t got;
 
 	on_signal(SIGALRM, on_any, flags);
@@ -57,16 +57,24 @@ static void read_sequence(int fd, int flags)
 		if (got == 1)
 			CHECK(byte == expected++);
 		else
-			CHECK(got == -1 && errno == EINTR && handled > before && ++interrupted);
+			CHECK(!flags && got == -1 && errno == EINTR && handled > before);
+		*met += flags ? handled > before : got == -1;
 	}
-	CHECK(flags & SA_RESTART ? !interrupted : interrupted);
 	_exit(0);
+}
+
+static void stop_and_feed(pid_t reader, int fd, unsigned char byte, useconds_t pause)
+{
+	CHECK(!kill(reader, SIGSTOP) && !usleep(200));
+	CHECK(!kill(reader, SIGCONT) && !usleep(pause));
+	CHECK(write(fd, &byte, 1) == 1);
 }
 
 /* A read that meets stops and signals is restarted, or interrupted, exactly as asked. */
 static void restart(void)
 {
 	for (int i = 0; i < 2; i++) {
+		atomic_int *met = map(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, -1);
 		unsigned char next = 0;
 		int fds[2];
 		pid_t reader;
@@ -75,14 +83,13 @@ static void restart(void)
 		reader = fork();
 		if (!reader) {
 			close(fds[1]);
-			read_sequence(fds[0], i ? SA_RESTART : 0);
+			read_sequence(fds[0], i ? SA_RESTART : 0, met);
 		}
-		FOR_SECONDS(SECONDS) {
-			CHECK(!kill(reader, SIGSTOP) && !usleep(200));
-			CHECK(!kill(reader, SIGCONT) && !usleep(200));
-			CHECK(write(fds[1], &next, 1) == 1);
-			next++;
-		}
+		FOR_SECONDS(SECONDS)
+			stop_and_feed(reader, fds[1], next++, 200);
+		/* A slow reader may have found a byte each time, and never waited. */
+		UNTIL(*met >= MIN_TURNS)
+			stop_and_feed(reader, fds[1], next++, 20000);
 		close(fds[1]);
 		CHECK(reap(reader) == 0);
 	}
