@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The assembly of vu_step_loop(), and vu_step_loop_keeping(), against the single steps that
- * they stand for, on random rules and stacks.
+ * vu_step_loop(), vu_step_loop_keeping() and vu_step_all_in_full(), against the single steps
+ * that they stand for, on random rules and stacks.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -46,6 +46,7 @@ static u64 random_rule(void)
 {
 	static const u64 rare[] = { VU_RULE_ROOT, VU_RULE_SIGNAL, VU_RULE_NO_INFO, VU_RULE_STALE };
 	static const u64 sizes[] = { 2040, 2048, 2056, 13, BIT(24) - 8, BIT(24), BIT(24) + 7 };
+	static const u8 saved[] = { VU_RBX, VU_R12, VU_R13, VU_R14, VU_R15 };
 	const u8 base = below(4) ? VU_SP : below(40) ? VU_FP : VU_RBX;
 	u64 size = below(60) ? 8 + 8 * below(12) : sizes[below(ARRAY_SIZE(sizes))];
 	struct vu_row row;
@@ -55,6 +56,10 @@ static u64 random_rule(void)
 	vu_row_init(&row, base, base == VU_FP && below(8) ? 16 : size);
 	vu_row_set(&row, VU_FP, below(2) ? VU_SAME : VU_AT_CFA,
 		   -16 - 8 * (below(20) ? 0 : below(250)));
+	for (size_t i = 0; i < ARRAY_SIZE(saved); i++)
+		if (!below(3))
+			vu_row_set(&row, saved[i], below(8) ? VU_AT_CFA : VU_UNDEFINED,
+				   -16 - 8 * below(8));
 	return vu_rule_pack(&row) | (below(50) ? 0 : VU_RULE_GUESS);
 }
 
@@ -128,8 +133,9 @@ static void step(struct result *r, const struct vu_walk *start, enum way way)
 	r->f.last_word = (u64)&stack[STACK_WORDS - 1];
 	r->f.out = r->frames;
 	r->cached = vu_start_steps(&r->w, &r->f, view) &&
-		    (way == SINGLY ? step_singly(r, view) :
-				     vu_step_while_cached(&r->w, &r->f, view, true));
+		    (way == SINGLY ?
+			     step_singly(r, view) :
+			     vu_step_while_cached(&r->w, &r->f, view, !start->regs.interrupted));
 }
 
 static bool agree(const struct result *a, const struct result *b)
@@ -152,7 +158,7 @@ static u64 frames_in_assembly(struct vu_walk *w)
 				     .last_word = (u64)&stack[STACK_WORDS - 1],
 				     .out = frames };
 
-	if (vu_start_steps(w, &f, view))
+	if (!w->regs.interrupted && vu_start_steps(w, &f, view))
 		vu_step_loop(&f, view, frames + w->max_frames, false);
 	return f.out - frames;
 }
@@ -162,44 +168,118 @@ static const struct {
 	u64 span;
 } programs[] = { { 40, 4 }, { 40, 512 }, { 400, 64 }, { MAX_SITES, 6 }, { MAX_SITES, 300 } };
 
-TEST_EACH(assembly_steps_as_c_does, ARRAY_SIZE(programs))
+/* A load beyond either end faults. */
+static void map_stack(void)
 {
 	const size_t size = STACK_WORDS * sizeof(u64);
+
+	stack = mmap(NULL, 3 * size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + size;
+	ck_assert(!mprotect(stack, size, PROT_READ | PROT_WRITE));
+}
+
+static void start_at_random(struct vu_walk *w)
+{
+	const u64 at = below(4) ? below(STACK_WORDS) : below(2) * (STACK_WORDS - 4) + below(4);
+	const struct site *first;
+
+	w->regs.r[VU_FP] = random_word();
+	first = lay_out(at, &w->regs.r[VU_FP]);
+	w->regs.r[VU_IP] = first->ip;
+	w->regs.r[VU_SP] = (u64)&stack[at];
+	w->regs.known = below(10) ? VU_ALL_REGS : BIT(VU_IP) | BIT(VU_SP);
+	/* An interrupted instruction need not have the rule of a call that returns to it. */
+	w->regs.interrupted = !below(4);
+	if (w->regs.interrupted)
+		vu_rule_keep(w, first->ip, 0, true, below(2) ? first->rule : random_rule());
+	w->max_frames = 1 + below(below(4) ? MAX_FRAMES : 4);
+	w->exact = below(2);
+	for (u64 left = below(24); left; left--)
+		stack[below(STACK_WORDS)] = random_word();
+}
+
+TEST_EACH(assembly_steps_as_c_does, ARRAY_SIZE(programs))
+{
 	u64 stepped = 0, in_assembly = 0;
 	static struct result c, assembly, keeping;
 	struct vu_walk w = { .cache = &cache };
 
-	/* A load beyond either end faults. */
-	stack = mmap(NULL, 3 * size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + size;
-	ck_assert(!mprotect(stack, size, PROT_READ | PROT_WRITE));
+	map_stack();
 	fill_cache(programs[_i].sites, programs[_i].span);
 	ck_assert_int_eq(vu_has_hints(vu_cache_view(&w, 0)),
 			 VU_HOST_HAS(BIG_CACHE) && nr_sites > 100);
 
 	for (int round = 0; round < ROUNDS; round++) {
-		const u64 at =
-			below(4) ? below(STACK_WORDS) : below(2) * (STACK_WORDS - 4) + below(4);
-
-		w.regs.r[VU_FP] = random_word();
-		w.regs.r[VU_IP] = lay_out(at, &w.regs.r[VU_FP])->ip;
-		w.regs.r[VU_SP] = (u64)&stack[at];
-		w.regs.known = below(10) ? VU_ALL_REGS : BIT(VU_IP) | BIT(VU_SP);
-		w.max_frames = 1 + below(below(4) ? MAX_FRAMES : 4);
-		w.exact = below(2);
-		for (u64 left = below(24); left; left--)
-			stack[below(STACK_WORDS)] = random_word();
-
+		start_at_random(&w);
 		step(&c, &w, SINGLY);
 		step(&assembly, &w, ASSEMBLY);
 		step(&keeping, &w, KEEPING);
 		if (!agree(&c, &assembly) || !agree(&c, &keeping) ||
-		    memcmp(c.stack_pointers, keeping.stack_pointers, sizeof(c.stack_pointers)) != 0)
+		    memcmp(c.stack_pointers, keeping.stack_pointers,
+			   (c.f.out - c.frames) * sizeof(u64)) != 0 ||
+		    keeping.stack_pointers[w.max_frames])
 			ck_abort_msg("they differ in round %d", round);
 		stepped += c.f.out - c.frames;
 		in_assembly += frames_in_assembly(&w);
 	}
 	ck_assert_uint_gt(stepped, 4UL * ROUNDS);
 	ck_assert_uint_gt(in_assembly, ROUNDS);
+}
+
+/* Nothing but the stack may be read. */
+bool vu_can_read_elsewhere(struct vu_walk *w __maybe_unused, u64 addr __maybe_unused,
+			   u64 size __maybe_unused)
+{
+	return false;
+}
+
+bool vu_read_elsewhere(struct vu_walk *w __maybe_unused, u64 addr __maybe_unused,
+		       unsigned int size __maybe_unused, u64 *value __maybe_unused)
+{
+	return false;
+}
+
+static bool step_forwards(struct vu_walk *w, u32 count)
+{
+	u64 rule;
+
+	while (count--)
+		if (!vu_rule_recall(w, w->regs.r[VU_IP], 0, w->regs.interrupted, &rule) ||
+		    !vu_step_in_full(w, rule))
+			return false;
+	return true;
+}
+
+TEST(a_step_over_many_frames_gives_the_registers_of_single_ones)
+{
+	struct vu_walk w = { .cache = &cache };
+	static struct result r;
+	int compared = 0;
+
+	map_stack();
+	w.read_start = (u64)stack;
+	w.read_end = (u64)&stack[STACK_WORDS];
+	fill_cache(40, 512);
+	for (int round = 0; round < ROUNDS; round++) {
+		struct vu_walk forwards;
+		u32 last;
+
+		start_at_random(&w);
+		forwards = w;
+		step(&r, &w, KEEPING);
+		last = r.f.out - r.frames;
+		r.frames[last] = r.f.ip;
+		r.stack_pointers[last] = r.f.sp;
+		if (!last || !step_forwards(&forwards, last))
+			continue;
+		ck_assert(vu_step_all_in_full(&r.w, 0, last));
+		ck_assert_uint_eq(r.w.regs.known, forwards.regs.known);
+		ck_assert(!r.w.regs.interrupted);
+		for (int reg = 0; reg < VU_NR_REGS; reg++)
+			if (r.w.regs.known & BIT(reg) && r.w.regs.r[reg] != forwards.regs.r[reg])
+				ck_abort_msg("register %d differs in round %d", reg, round);
+		compared++;
+	}
+	ck_assert_int_gt(compared, ROUNDS / 2);
 }
 
 int main(void)

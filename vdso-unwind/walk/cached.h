@@ -46,11 +46,11 @@ static __always_inline bool vu_step_while_cached(struct vu_walk *w, struct vu_si
 	for (; f->out < full; is_return = true) {
 		bool has_rule = true;
 
-		if (is_return && !vu_stack_pointers(w))
+		if (is_return && vu_stack_pointers(w))
+			has_rule = vu_step_loop_keeping(w, f, view, full);
+		else if (is_return)
 			has_rule = vu_has_hints(view) ? vu_step_loop(f, view, full, true) :
 							vu_step_loop(f, view, full, false);
-		else if (vu_stack_pointers(w) && !vu_step_loop_keeping(w, f, view, full))
-			return false;
 		if (has_rule && !vu_step_simply(w, f))
 			break;
 		if (!vu_cache_get(view, f->ip, &turned))

@@ -123,6 +123,17 @@ static int catch_up(struct vu_walk *w, u32 count, u64 ip, u64 sp)
 	return 0;
 }
 
+/* Likewise up to @f, which has been recorded too. */
+static __always_inline int catch_up_with(struct vu_walk *w, u32 count,
+					 const struct vu_simple_frame *f)
+{
+	const u32 last = f->out - w->frames;
+
+	if (vu_stack_pointers(w) && count - 1 < last && vu_step_all_in_full(w, last - count, last))
+		return 0;
+	return catch_up(w, count, f->ip, f->sp);
+}
+
 static bool is_root(struct vu_walk *w, const struct vu_simple_frame *f)
 {
 	if (vu_rule_kind(f->rule) == VU_KIND_ROOT) {
@@ -168,7 +179,7 @@ static int walk_frames(struct vu_walk *w)
 		if (is_at_signal_frame(&f))
 			vu_load_ucontext(&w->regs, f.sp + VU_SIGNAL_UCONTEXT);
 		else
-			err = catch_up(w, passed, f.ip, f.sp) ?: step(w, f.rule);
+			err = catch_up_with(w, passed, &f) ?: step(w, f.rule);
 		if (err)
 			return err;
 		if (w->regs.r[VU_SP] == f.sp && w->regs.r[VU_IP] == f.ip)

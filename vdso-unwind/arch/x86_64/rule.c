@@ -2,6 +2,7 @@
 /* Convert between rows and compact rules. */
 #include "core/rule.h"
 #include "core/access.h"
+#include "core/cache.h"
 
 /*
  * Where a rule keeps each register; one that has no mask does not fit.  A field
@@ -135,6 +136,65 @@ bool vu_step_in_full(struct vu_walk *w, u64 rule)
 	regs->r[VU_IP] = vu_load(ra_at, 8);
 	regs->r[VU_SP] = ra_at + 8;
 	regs->known = known | BIT(VU_IP);
+	regs->interrupted = false;
+	return true;
+}
+
+#define ALL_FIELDS 0xfffffff00UL
+
+/**
+ * vu_step_all_in_full() - do what vu_step_in_full() would for one frame after another
+ * @w: a walk that keeps stack pointers
+ * @first: the number of the frame that w->regs are at
+ * @last: that of the frame to bring them to; those before it have had simple steps
+ *
+ * Only the last frame to save a register counts, so this goes backwards and can end early.
+ *
+ * Return: false, with w->regs as they were, unless the rules are plain and cached.
+ */
+bool vu_step_all_in_full(struct vu_walk *w, u32 first, u32 last)
+{
+	const struct vu_cache_view view = vu_cache_view(w, 0);
+	struct vu_regs *regs = &w->regs;
+	u64 wanted = ALL_FIELDS, values[VU_IP];
+	vu_reg_set saved = 0, lost = 0;
+
+	for (u32 i = last; i > first && wanted; i--) {
+		const u64 ip = w->frames[i - 1];
+		u64 rule, ra_at;
+
+		if (i - 1 == first && regs->interrupted ? !vu_leaf_get(w, ip, &rule) :
+							  !vu_cache_get(view, ip, &rule))
+			return false;
+		rule = vu_rule_unturn(rule);
+		if (rule & (VU_RULE_SLOW | VU_RULE_GUESS))
+			return false;
+		rule &= wanted;
+		if (!rule)
+			continue;
+		ra_at = w->stack_pointers[i] - 8;
+#pragma GCC unroll 16
+		for (int reg = 0; reg < VU_IP; reg++) {
+			const u64 words = rule >> fields[reg].shift & fields[reg].mask;
+
+			if (!words)
+				continue;
+			wanted &= ~((u64)fields[reg].mask << fields[reg].shift);
+			if (words == fields[reg].mask)
+				lost |= BIT(reg);
+			else if (vu_read(w, ra_at - 8 * words, 8, &values[reg]))
+				saved |= BIT(reg);
+			else
+				return false;
+		}
+	}
+#pragma GCC unroll 16
+	for (int reg = 0; reg < VU_IP; reg++)
+		if (fields[reg].mask && (saved & BIT(reg)))
+			regs->r[reg] = values[reg];
+	regs->r[VU_IP] = w->frames[last];
+	regs->r[VU_SP] = w->stack_pointers[last];
+	regs->known = (regs->known & ~lost) | saved | BIT(VU_IP);
 	regs->interrupted = false;
 	return true;
 }

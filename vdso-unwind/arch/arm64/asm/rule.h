@@ -61,5 +61,6 @@ static inline s64 vu_rule_first(u64 rule)
 
 /* A step with every register always goes by the row. */
 #define vu_step_in_full(w, rule) false
+#define vu_step_all_in_full(w, first, last) ((void)(first), (void)(last), false)
 
 #endif /* VU_ASM_RULE_H */

@@ -53,6 +53,7 @@ struct vu_walk;
 
 u64 vu_rule_pack_brief(const struct vu_brief *brief);
 bool vu_step_in_full(struct vu_walk *w, u64 rule);
+bool vu_step_all_in_full(struct vu_walk *w, u32 first, u32 last);
 
 #define VU_STEP_TAKES_HINTS 1
 

@@ -14,7 +14,47 @@ static inline bool vu_step_loop(struct vu_simple_frame *f __maybe_unused,
 {
 	return true;
 }
+
+/* The loop below, for a walk that keeps stack pointers, and for rules that are based on %rsp */
+static __always_inline bool vu_step_loop_keeping(struct vu_walk *w, struct vu_simple_frame *f,
+						 struct vu_cache_view view, u64 *full)
+{
+	const u64 last = f->last_word;
+	u64 *const sps = w->stack_pointers + (full - w->frames);
+	u64 at = f->sp - 8, ip = f->ip, turned = vu_rule_turn(f->rule);
+	u64 saver = f->saver, saver_at = f->saver_at;
+	long slot = f->out - full;
+	bool found = true;
+
+	while (found && (u32)turned < VU_TURNED_FLAGS && at + (u32)turned <= last && slot < -1) {
+		sps[slot] = at + 8;
+		full[slot++] = ip;
+		at += (u32)turned;
+		if (turned & VU_TURNED_SAVES_FP) {
+			saver = turned;
+			saver_at = at;
+		}
+		ip = vu_load(at, 8);
+		found = vu_cache_get(view, ip, &turned);
+	}
+	f->ip = ip;
+	f->sp = at + 8;
+	f->rule = vu_rule_unturn(turned);
+	f->saver = saver;
+	f->saver_at = saver_at;
+	f->out = full + slot;
+	return found;
+}
 #else
+/* clang-format off */
+#define VU_ASM_RECORD						\
+	"	mov	%[ip], (%[full], %[slot], 8)\n"	\
+	".if %c[keeping]\n"				\
+	"	lea	8(%[at]), %[x]\n"		\
+	"	mov	%[x], (%[sps], %[slot], 8)\n"	\
+	".endif\n"
+/* clang-format on */
+
 /*
  * Repeat vu_step_simply() and vu_cache_get(), for as long as the rule is exact and in
  * the first two probes.  f->ip must be a return address, with room at f->out.
@@ -23,15 +63,18 @@ static inline bool vu_step_loop(struct vu_simple_frame *f __maybe_unused,
  * A frame costs the latency from one return address to the next: two loads and
  * a mask.  gcc puts other work on that path, and runs out of registers.
  *
- * If @hinted, the distance to the next one comes from the table of hints, and
+ * If @keeping, stack pointers go below @sps, as the frames do below @full.
+ *
+ * Or if @hinted, the distance to the next one comes from the table of hints, and
  * is only compared with the rule's.  So the CPU runs on while it waits for that.
  *
  * On AMD's CPUs a load takes a cycle longer if it has a scale, or both an index
  * and a displacement.  So the base registers are biased to suit the two that count.
  * A misaligned load takes that cycle anyway, so the hint's scale is free.
  */
-static __always_inline bool vu_step_loop(struct vu_simple_frame *f, struct vu_cache_view view,
-					 u64 *full, const bool hinted)
+static __always_inline bool vu_step_in_assembly(struct vu_simple_frame *f,
+						struct vu_cache_view view, u64 *full, u64 *sps,
+						const bool hinted, const bool keeping)
 {
 	static const u64 factor = VU_HASH_FACTOR, saves_rbp = VU_TURNED_SAVES_FP;
 	u64 at = f->sp - 8, turned = vu_rule_turn(f->rule), first = f->first_word, t, x;
@@ -41,6 +84,8 @@ static __always_inline bool vu_step_loop(struct vu_simple_frame *f, struct vu_ca
 	u64 mask = hinted ? VU_CACHE_MASK(VU_CACHE_MAX_BITS) : view.mask;
 	long slot = f->out - full, bias = hinted ? VU_HINTS_OFFSET : 8;
 
+	_Static_assert(VU_HINT_SHIFT == 5, "gcc allows no further operand");
+
 	/* Its loads that are one byte early would be below the stack. */
 	if (hinted && f->sp == first)
 		return true;
@@ -48,7 +93,7 @@ static __always_inline bool vu_step_loop(struct vu_simple_frame *f, struct vu_ca
 	saver_at -= hinted;
 	/* clang-format off */
 	__asm__ volatile(
-		"	mov	%[ip], (%[full], %[slot], 8)\n"
+		VU_ASM_RECORD
 		"	.p2align 4\n"
 		"1:	mov	%k[turned], %k[t]\n"
 		"	sub	%[t], %[room]\n"
@@ -74,9 +119,9 @@ static __always_inline bool vu_step_loop(struct vu_simple_frame *f, struct vu_ca
 		"	cmovnz	%[at], %[saver_at]\n"
 		"	inc	%[slot]\n"
 		"	jz	5f\n"
-		"	mov	%[ip], (%[full], %[slot], 8)\n"
+		VU_ASM_RECORD
 		".if %c[hinted]\n"
-		"	shr	%[hint_shift], %k[x]\n"
+		"	shr	$8 + 5, %k[x]\n"
 		"	movzbl	(%[table], %[x]), %k[t]\n"
 		".else\n"
 		/* In a recursion, the next load need not wait for a lookup. */
@@ -152,7 +197,7 @@ static __always_inline bool vu_step_loop(struct vu_simple_frame *f, struct vu_ca
 		"	jne	13f\n"
 		"	inc	%[slot]\n"
 		"	jz	12f\n"
-		"	mov	%[ip], (%[full], %[slot], 8)\n"
+		VU_ASM_RECORD
 		"	sub	%[t], %[room]\n"
 		"	jae	11b\n"
 		"	test	%[turned], %[saves_rbp]\n"
@@ -173,7 +218,8 @@ static __always_inline bool vu_step_loop(struct vu_simple_frame *f, struct vu_ca
 		  [salt] "r"(view.salt), [factor] "m"(factor), [saves_rbp] "m"(saves_rbp),
 		  [first] "m"(first), [last] "m"(last), [rbp_flag] "i"(VU_RULE_FP << VU_TURN),
 		  [overflow] "i"(VU_CACHE_OVERFLOW_SHIFT), [hinted] "i"(hinted),
-		  [hint_shift] "i"(8 + VU_HINT_SHIFT), [bias] "i"(hinted ? VU_HINTS_OFFSET : 8)
+		  [bias] "i"(hinted ? VU_HINTS_OFFSET : 8),
+		  [sps] "r"(sps), [keeping] "i"(keeping)
 		: "cc", "memory");
 	/* clang-format on */
 	f->ip = ip;
@@ -184,37 +230,20 @@ static __always_inline bool vu_step_loop(struct vu_simple_frame *f, struct vu_ca
 	f->out = full + slot;
 	return slot && t;
 }
-#endif
 
-/* Likewise for a walk that keeps stack pointers, and only for rules that are based on %rsp */
+static __always_inline bool vu_step_loop(struct vu_simple_frame *f, struct vu_cache_view view,
+					 u64 *full, const bool hinted)
+{
+	return vu_step_in_assembly(f, view, full, full, hinted, false);
+}
+
+/* Likewise for a walk that keeps stack pointers */
 static __always_inline bool vu_step_loop_keeping(struct vu_walk *w, struct vu_simple_frame *f,
 						 struct vu_cache_view view, u64 *full)
 {
-	const u64 last = f->last_word;
-	u64 *const sps = w->stack_pointers + (full - w->frames);
-	u64 at = f->sp - 8, ip = f->ip, turned = vu_rule_turn(f->rule);
-	u64 saver = f->saver, saver_at = f->saver_at;
-	long slot = f->out - full;
-	bool found = true;
-
-	while (found && (u32)turned < VU_TURNED_FLAGS && at + (u32)turned <= last && slot < -1) {
-		sps[slot] = at + 8;
-		full[slot++] = ip;
-		at += (u32)turned;
-		if (turned & VU_TURNED_SAVES_FP) {
-			saver = turned;
-			saver_at = at;
-		}
-		ip = vu_load(at, 8);
-		found = vu_cache_get(view, ip, &turned);
-	}
-	f->ip = ip;
-	f->sp = at + 8;
-	f->rule = vu_rule_unturn(turned);
-	f->saver = saver;
-	f->saver_at = saver_at;
-	f->out = full + slot;
-	return found;
+	return vu_step_in_assembly(f, view, full, w->stack_pointers + (full - w->frames), false,
+				   true);
 }
+#endif
 
 #endif /* VU_ASM_STEP_LOOP_H */
