@@ -88,6 +88,33 @@ TEST(quick_rule_is_the_full_one_or_none)
 	ck_assert_int_gt(answered, 15000);
 }
 
+/* The first is the usual one, and the others have its length. */
+TEST(a_cie_stands_for_the_next_only_if_they_are_alike)
+{
+	static const struct bytes cies[] = {
+		BYTES("\x01zR\0\x01\x78\x10\x01\x1b\x0c\x07\x08\x90\x01\0\0"),
+		BYTES("\x01zR\0\x02\x78\x10\x01\x1b\x0c\x07\x08\x90\x01\0\0"),
+		BYTES("\x01zR\0\x01\x78\x10\x01\x1b\x0c\x07\x18\x90\x01\0\0"),
+		BYTES("\x01zR\0\x01\x78\x10\x01\x1b\x0c\x07\x08\x90\x01\x86\x02"),
+	};
+	const u64 nr = 2 * ARRAY_SIZE(cies);
+	struct vu_walk w;
+
+	fake_init();
+	for (u64 i = 0; i < nr; i++) {
+		fake_cie(cies[i / 2]);
+		fake_fde(FN(i), B("\x42\x0e\x20"));
+	}
+	host_begin(&w);
+	for (int round = 0; round < 300; round++) {
+		const u64 ip = FN(random_below(nr)) + random_below(6);
+		struct vu_row row;
+
+		ck_assert_int_eq(fake_row(ip, &row), 0);
+		ck_assert_uint_eq(vu_quick_rule(&w, ip, true), vu_rule_pack(&row));
+	}
+}
+
 TEST(a_brief_packs_as_its_row_does)
 {
 	static const u8 saved[] = { VU_CALLEE_SAVED_LIST }, words[] = { 1, 2, 15, 16, 17, 254 };
