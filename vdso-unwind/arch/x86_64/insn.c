@@ -19,16 +19,15 @@
  *   w  16 bits          d  32 bits          v  16 to 64 bits    o  an address
  */
 /* clang-format off */
-static const char operands[32][17] = {
-	/*    00 */ "mmmmbzxxmmmmbzxx", "mmmmbzxxmmmmbzxx", "mmmmbzpxmmmmbzpx", "mmmmbzpxmmmmbzpx",
-	/*    40 */ "pppppppppppppppp", "................", "xxxmppppzZbBxxxx", "bbbbbbbbbbbbbbbb",
-	/*    80 */ "BZxBmmmmmmmmmmmm", "..........x.....", "oooo....bz......", "bbbbbbbbvvvvvvvv",
-	/*    C0 */ "BBw.xxBZx.xx.bxx", "mmmmxxx.mmmmmmmm", "bbbbxxxxddxbxxxx", "pxpp..gg..xx..mm",
-	/* 0F 00 */ "mmmmx.xxxxx.xmxx", "mmmmmmmmmmmmmmmm", "xxxxxxxxmmmmmmmm", "x.x.xxxxxxxxxxxx",
-	/* 0F 40 */ "mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmm", "BBBBmmm.mmmmmmmm",
-	/* 0F 80 */ "dddddddddddddddd", "mmmmmmmmmmmmmmmm", "xx.mBmmmxxxmBmmm", "mmmmmmmmmxBmmmmm",
-	/* 0F C0 */ "mmBmBBBm........", "mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmx",
-};
+static const char operands[] =
+	/*    00 */ "mmmmbzxxmmmmbzxx" "mmmmbzxxmmmmbzxx" "mmmmbzpxmmmmbzpx" "mmmmbzpxmmmmbzpx"
+	/*    40 */ "pppppppppppppppp" "................" "xxxmppppzZbBxxxx" "bbbbbbbbbbbbbbbb"
+	/*    80 */ "BZxBmmmmmmmmmmmm" "..........x....." "oooo....bz......" "bbbbbbbbvvvvvvvv"
+	/*    C0 */ "BBw.xxBZx.xx.bxx" "mmmmxxx.mmmmmmmm" "bbbbxxxxddxbxxxx" "pxpp..gg..xx..mm"
+	/* 0F 00 */ "mmmmx.xxxxx.xmxx" "mmmmmmmmmmmmmmmm" "xxxxxxxxmmmmmmmm" "x.x.xxxxxxxxxxxx"
+	/* 0F 40 */ "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "BBBBmmm.mmmmmmmm"
+	/* 0F 80 */ "dddddddddddddddd" "mmmmmmmmmmmmmmmm" "xx.mBmmmxxxmBmmm" "mmmmmmmmmxBmmmmm"
+	/* 0F C0 */ "mmBmBBBm........" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmx";
 
 /*
  * Which general registers each of them writes; a capital stands for a byte register:
@@ -37,17 +36,18 @@ static const char operands[32][17] = {
  *   a  %rax               s  some that a callee need not preserve
  *   ?  it depends on more than the opcode
  */
-static const char results[32][17] = {
-	/*    00 */ "RrGgaa..RrGgaa..", "RrGgaa..RrGgaa..", "RrGgaa..RrGgaa..", "RrGgaa..........",
-	/*    40 */ "................", "........gggggggg", "...g.....g.g....", "................",
-	/*    80 */ "??.?..XxRrGgrg.r", "?yyyyyyyas.....a", "aa..ssss..ssssss", "GGGGGGGGgggggggg",
-	/*    C0 */ "Rr....Rr.....a..", "RrRr...a.......a", "sss.............", "......??......R?",
-	/* 0F 00 */ "rsgg.?..........", "..............?.", "............gg..", ".s.s............",
-	/* 0F 40 */ "????????????????", "g...............", "................", "........gg....?.",
-	/* 0F 80 */ "................", "????????????????", "..?.rr.....rrrrg", "??.r..ggg.?rgggg",
-	/* 0F C0 */ "Xx...g.?gggggggg", ".......g........", "................", "................",
-};
+static const char results[] =
+	/*    00 */ "RrGgaa..RrGgaa.." "RrGgaa..RrGgaa.." "RrGgaa..RrGgaa.." "RrGgaa.........."
+	/*    40 */ "................" "........gggggggg" "...g.....g.g...." "................"
+	/*    80 */ "??.?..XxRrGgrg.r" "?yyyyyyyas.....a" "aa..ssss..ssssss" "GGGGGGGGgggggggg"
+	/*    C0 */ "Rr....Rr.....a.." "RrRr...a.......a" "sss............." "......??......R?"
+	/* 0F 00 */ "rsgg.?.........." "..............?." "............gg.." ".s.s............"
+	/* 0F 40 */ "????????????????" "g..............." "................" "........gg....?."
+	/* 0F 80 */ "................" "????????????????" "..?.rr.....rrrrg" "??.r..ggg.?rgggg"
+	/* 0F C0 */ "Xx...g.?gggggggg" ".......g........" "................" "................";
 /* clang-format on */
+
+_Static_assert(sizeof(operands) == 0x201 && sizeof(results) == 0x201, "each opcode has a letter");
 
 static const u8 dwarf_number[16] = {
 	VU_RAX, VU_RCX, VU_RDX, VU_RBX, VU_SP,	VU_FP,	VU_RSI, VU_RDI,
@@ -75,9 +75,13 @@ static u8 get_prefixes(struct decoder *d)
 	for (;;) {
 		u8 byte = vu_get(&d->code, 1);
 
-		if (operands[byte / 16][byte % 16] != 'p')
+		if ((byte & 0xf0) == REX) {
+			d->rex = byte;
+			continue;
+		}
+		if (operands[byte] != 'p')
 			return byte;
-		d->rex = (byte & 0xf0) == REX ? byte : 0;
+		d->rex = 0;
 		d->short_operand |= byte == 0x66;
 		d->short_address |= byte == 0x67;
 		d->segment |= byte == 0x64 || byte == 0x65;
@@ -163,7 +167,7 @@ static void get_modrm(struct decoder *d, struct vu_insn *insn)
 		insn->disp = mod == 1 ? (s8)vu_get(&d->code, 1) : (s32)vu_get(&d->code, 4);
 }
 
-static s64 get_immediate(struct decoder *d, char form)
+static __always_inline s64 get_immediate(struct decoder *d, char form)
 {
 	struct vu_cursor *c = &d->code;
 
@@ -181,7 +185,7 @@ static s64 get_immediate(struct decoder *d, char form)
 static char operands_of(u16 opcode)
 {
 	if (opcode < 0x200)
-		return operands[opcode / 16][opcode % 16];
+		return operands[opcode];
 	return opcode >> 8 == 3 ? 'B' : 'm';
 }
 
@@ -248,7 +252,7 @@ static u16 irregular_writes(const struct decoder *d, const struct vu_insn *insn)
 
 static u16 writes(const struct decoder *d, const struct vu_insn *insn)
 {
-	char result = insn->opcode < 0x200 ? results[insn->opcode / 16][insn->opcode % 16] : '?';
+	char result = insn->opcode < 0x200 ? results[insn->opcode] : '?';
 	bool byte = result < 'a';
 
 	switch (result) {
@@ -328,9 +332,9 @@ bool vu_insn_decode(struct vu_walk *w, u64 addr, struct vu_insn *insn)
 		get_modrm(&d, insn);
 	else
 		d.reg = extend(&d, insn->opcode, REX_B);
-	if (form == 'g' && insn->digit < 2)
-		insn->imm = get_immediate(&d, insn->opcode & 1 ? 'z' : 'b');
-	else if (form != 'g' && form != 'm' && form != '.')
+	if (form == 'g')
+		form = insn->digit >= 2 ? '.' : insn->opcode & 1 ? 'z' : 'b';
+	if (form != 'm' && form != '.')
 		insn->imm = get_immediate(&d, form);
 
 	insn->next = d.code.pos;
