@@ -214,6 +214,22 @@ TEST_EACH(a_recursion_ends_where_its_place_or_its_call_does, NR_SCHEMES)
 	set_innermost(leaf);
 #define THRICE " py::leaf:a.py:11 py::leaf:a.py:11 py::leaf:a.py:11"
 	ck_assert_str_eq(show_thread(), "1 2" THRICE " py::leaf:a.py:10" THRICE " 3 4" THRICE " 5");
+	assert_known_are_as_read();
+}
+
+/* The deeper stack has more frames than may be known. */
+TEST_EACH(known_frames_end_at_the_limit_as_others_do, NR_SCHEMES)
+{
+	static const u32 limits[] = { 5, 6, 7, 30, 127, 1000, VUNWIND_MAX_FRAMES };
+
+	build(_i);
+	for (int i = 0; i < 1500; i++)
+		leaf = new_frame(leaf_code, random_below(2), leaf);
+	set_innermost(leaf);
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
+		host.max_frames = limits[i];
+		assert_known_are_as_read();
+	}
 }
 
 TEST_EACH(a_damaged_call_loses_its_frames_and_those_further_out, NR_SCHEMES)

@@ -15,7 +15,7 @@ static void begin(u64 token)
 	host_begin(&w);
 	w.nr = &nr;
 	vu_use_spans(&w, spans);
-	m = (struct vu_merge){ .w = &w, .token = token, .words = words };
+	vu_merge_init(&m, &w, token, words);
 	vu_merge_begin(&m, 'x');
 }
 
@@ -73,13 +73,29 @@ TEST(known_frames_come_whole_or_not_at_all)
 	ck_assert_int_eq(refused, 3 * sizeof(struct vu_known_frame) / sizeof(u64));
 }
 
+TEST(two_frames_with_one_slot_are_both_known)
+{
+	u64 other = 2;
+
+	begin(15);
+	while (vu_known_slot(&m, vu_known_hash(&m, other)) !=
+	       vu_known_slot(&m, vu_known_hash(&m, 1)))
+		other++;
+	send(1, "a");
+	send(other, "b");
+	end();
+	begin(15);
+	ck_assert(vu_known_add(&m, other) && vu_known_add(&m, 1));
+	ck_assert_str_eq(end(), "1 x::b:f:1 x::a:f:1 2 3 4 5");
+}
+
 TEST(known_frames_keep_to_the_limit_on_frames)
 {
 	begin(13);
 	send(1, "abc");
 	for (u32 limit = 1; limit < 5; limit++) {
 		begin(13);
-		w.max_frames = limit;
+		m.max_frames = limit;
 		ck_assert_int_eq(vu_known_add(&m, 1), limit >= 3);
 	}
 }

@@ -10,8 +10,8 @@
 
 TEST_EACH(line_is_one_more_than_the_line_ends_before_a_position, 4)
 {
-	static const u16 rare[] = { '\n', '\n',	  '\n',	  '\r',	  '\t',
-				    0x8a, 0x2028, 0x2029, 0x200a, 0xa00 };
+	static const u16 rare[] = { '\n', '\n',	  '\n',	  '\r',	  '\t',	  0x0e, 0x8a,
+				    0xff, 0xffff, 0x2028, 0x2029, 0x200a, 0xa00 };
 	static u16 text[LENGTH + 1];
 	static u32 lines[LENGTH + 1];
 	struct vu_readable spans[VU_SPANS] = { 0 };
@@ -27,7 +27,9 @@ TEST_EACH(line_is_one_more_than_the_line_ends_before_a_position, 4)
 	fake_put(STRING, MAP + 1, 8);
 	fake_put(STRING + 12, LENGTH, 4);
 	for (u64 i = 0; i < LENGTH; i++) {
-		text[i] = random_below(sparseness) ? 'a' : rare[random_below(width == 1 ? 6 : 10)];
+		text[i] = random_below(sparseness) ?
+				  'a' :
+				  rare[random_below(width == 1 ? 8 : ARRAY_SIZE(rare))];
 		fake_put(STRING + 16 + width * i, text[i], width);
 	}
 	for (u64 i = 0; i < LENGTH; i++)

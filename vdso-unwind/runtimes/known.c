@@ -12,7 +12,7 @@ bool vu_known_add_inlined(struct vu_merge *m, u64 hash)
 	u32 nr = 0;
 
 	do {
-		if (nr == MAX_INLINED || m->now.frames + nr == m->w->max_frames ||
+		if (nr == MAX_INLINED || m->now.frames + nr == m->max_frames ||
 		    !vu_known_get(m, hash, &frames[nr]))
 			return false;
 		hash = vu_hash_word(hash, 1);
@@ -20,6 +20,24 @@ bool vu_known_add_inlined(struct vu_merge *m, u64 hash)
 	for (u32 i = 0; i < nr; i++)
 		vu_known_put(m, &frames[i]);
 	return true;
+}
+
+static void store(struct vu_known_frame *kept, const struct vu_known_frame *frame, u64 check)
+{
+	WRITE_ONCE(kept->name, frame->name);
+	WRITE_ONCE(kept->file, frame->file);
+	WRITE_ONCE(kept->line, frame->line);
+	WRITE_ONCE(kept->check, check);
+}
+
+/* Keep @frame in the slot of @hash, for a vu_known_is() with @proof. */
+void vu_known_set(const struct vu_merge *m, u64 hash, u64 proof, const struct vu_known_frame *frame)
+{
+	struct vu_known_frame *slot = vu_known_slot(m, hash), old = *slot;
+
+	if (old.check)
+		store(vu_known_spare(m, hash), &old, old.check);
+	store(slot, frame, vu_known_check(proof, frame));
 }
 
 /* The entry that stands for the text at @index, or 0 if that has no key */
@@ -61,7 +79,7 @@ void vu_known_keep(struct vu_merge *m, u64 id, u32 first)
 		if (!vu_known_describe(m, entry, &frame))
 			return;
 		frame.line |= i + 1 < m->now.words ? VU_KNOWN_MORE : 0;
-		vu_known_set(vu_known_slot(m, hash), hash, &frame);
+		vu_known_set(m, hash, hash, &frame);
 		hash = vu_hash_word(hash, 1);
 	}
 }

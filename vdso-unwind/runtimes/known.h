@@ -20,14 +20,18 @@
 
 static __always_inline u64 vu_known_hash(const struct vu_merge *m, u64 id)
 {
-	return vu_hash_word(m->token * VU_HASH_FACTOR, id);
+	return vu_hash_word(m->salt, id);
 }
 
 static __always_inline struct vu_known_frame *vu_known_slot(const struct vu_merge *m, u64 hash)
 {
-	struct vu_spaces *spaces = vu_spaces(m->w);
+	return &m->known[hash >> (64 - VU_KNOWN_BITS)];
+}
 
-	return &spaces->known[(hash >> 48) % ARRAY_SIZE(spaces->known)];
+/* Where a frame goes that is pushed out of its slot.  Two of one stack would take turns there. */
+static __always_inline struct vu_known_frame *vu_known_spare(const struct vu_merge *m, u64 hash)
+{
+	return vu_known_slot(m, hash ^ BIT(64 - VU_KNOWN_BITS));
 }
 
 /* The keys are hashes, so a sum tells a torn write. */
@@ -36,56 +40,56 @@ static __always_inline u64 vu_known_check(u64 hash, const struct vu_known_frame 
 	return hash + frame->name + 2 * frame->file + frame->line;
 }
 
-/* Return the check, for which the copy is to be tested. */
-static __always_inline u64 vu_known_copy(const struct vu_known_frame *kept,
-					 struct vu_known_frame *frame)
+/* Copy @kept; false unless it is whole, and was set with @hash. */
+static __always_inline bool vu_known_is(const struct vu_known_frame *kept, u64 hash,
+					struct vu_known_frame *frame)
 {
 	frame->name = READ_ONCE(kept->name);
 	frame->file = READ_ONCE(kept->file);
 	frame->line = READ_ONCE(kept->line);
-	return READ_ONCE(kept->check);
+	return READ_ONCE(kept->check) == vu_known_check(hash, frame);
 }
 
 static __always_inline bool vu_known_get(const struct vu_merge *m, u64 hash,
 					 struct vu_known_frame *frame)
 {
-	const u64 check = vu_known_copy(vu_known_slot(m, hash), frame);
-
-	return check == vu_known_check(hash, frame);
+	return likely(vu_known_is(vu_known_slot(m, hash), hash, frame)) ||
+	       vu_known_is(vu_known_spare(m, hash), hash, frame);
 }
 
-static inline void vu_known_set(struct vu_known_frame *kept, u64 hash,
-				const struct vu_known_frame *frame)
-{
-	WRITE_ONCE(kept->name, frame->name);
-	WRITE_ONCE(kept->file, frame->file);
-	WRITE_ONCE(kept->line, frame->line);
-	WRITE_ONCE(kept->check, vu_known_check(hash, frame));
-}
-
-/* There is room for this, below VU_KNOWN_MAX_WORDS and w->max_frames. */
+/* There is room for this, below VU_KNOWN_MAX_WORDS and m->max_frames. */
 static __always_inline void vu_known_put(struct vu_merge *m, const struct vu_known_frame *frame)
 {
 	const u64 name = m->now.words;
 	u64 *const words = m->words;
-	u64 next = name + 1;
+	u64 next = name + 1, entry;
 
-	words[name] = frame->name;
+	m->now.frames++;
 	if (frame->file != m->last_file) {
 		m->last_file = frame->file;
-		m->last_file_at = next;
+		m->in_last_file = VUNWIND_ENTRY(VUNWIND_ENTRY_FRAME, 0, next, 0);
 		words[next++] = frame->file;
 	}
-	m->last_frame = VUNWIND_ENTRY(VUNWIND_ENTRY_FRAME, name, m->last_file_at, frame->line);
-	words[next] = m->last_frame;
+	entry = m->in_last_file | VUNWIND_ENTRY(0, name, 0, frame->line);
+	m->last_frame = entry;
 	m->now.words = next + 1;
-	m->now.frames++;
+	words[name] = frame->name;
+	words[next] = entry;
 }
 
 static __always_inline bool vu_may_know(const struct vu_merge *m)
 {
-	return m->token && m->now.words < VU_KNOWN_MAX_WORDS && m->now.frames < m->w->max_frames &&
+	return m->token && m->now.words < VU_KNOWN_MAX_WORDS && m->now.frames < m->max_frames &&
 	       !m->full;
+}
+
+/* For how many calls of vu_known_put() is vu_may_know() sure to hold? */
+static __always_inline u32 vu_known_room(const struct vu_merge *m)
+{
+	const u32 words = (VU_KNOWN_MAX_WORDS + 2 - m->now.words) / 3;
+	const u32 frames = m->max_frames - m->now.frames;
+
+	return !vu_may_know(m) ? 0 : words < frames ? words : frames;
 }
 
 static inline bool vu_may_keep(const struct vu_merge *m)
@@ -93,6 +97,8 @@ static inline bool vu_may_keep(const struct vu_merge *m)
 	return m->token && !m->full && m->w->fuel >= 0;
 }
 
+void vu_known_set(const struct vu_merge *m, u64 hash, u64 proof,
+		  const struct vu_known_frame *frame);
 bool vu_known_describe(const struct vu_merge *m, u64 entry, struct vu_known_frame *frame);
 bool vu_known_add_inlined(struct vu_merge *m, u64 hash);
 void vu_known_keep(struct vu_merge *m, u64 id, u32 first);

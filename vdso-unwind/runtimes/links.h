@@ -24,6 +24,38 @@ static __always_inline bool vu_links_hold(struct vu_walk *w, struct vu_links *li
 	return vu_can_read(w, addr, 16);
 }
 
+/* For a loop that would call vu_record(), and has the rest of the walk stand still */
+struct vu_run {
+	u64 *frames;
+	u64 *stack_pointers;
+	u64 nr;
+	u64 limit;
+};
+
+static __always_inline struct vu_run vu_run_begin(const struct vu_walk *w)
+{
+	return (struct vu_run){ w->frames, vu_stack_pointers(w), READ_ONCE(*w->nr),
+				w->guessed && w->exact ? 0 : w->max_frames };
+}
+
+/* False if vu_record() would fail */
+static __always_inline bool vu_run_add(struct vu_run *run, u64 ip, u64 sp)
+{
+	if (run->nr >= run->limit)
+		return false;
+	run->frames[run->nr] = ip;
+	if (run->stack_pointers)
+		run->stack_pointers[run->nr] = sp;
+	run->nr++;
+	return true;
+}
+
+static __always_inline void vu_run_end(struct vu_walk *w, const struct vu_run *run)
+{
+	barrier();
+	WRITE_ONCE(*w->nr, run->nr);
+}
+
 /* Make @regs those of a caller, about which no more than its frame pointer stays known. */
 static inline void vu_return_to(struct vu_regs *regs, u64 ip, u64 sp)
 {

@@ -5,7 +5,7 @@
 /* The rest of vu_merge_repeat() */
 void vu_merge_again(struct vu_merge *m, const struct vu_recent_frames *recent)
 {
-	for (u32 i = recent->first; i < recent->end;) {
+	for (u32 i = recent->from.words; i < recent->end;) {
 		const u64 entry = READ_ONCE(m->words[i]);
 
 		if (VUNWIND_ENTRY_TYPE(entry) == VUNWIND_ENTRY_FRAME)
@@ -47,13 +47,16 @@ bool vu_merge_place(struct vu_merge *m, u64 addr)
 {
 	const u64 *sp = m->w->stack_pointers;
 	const u32 nr = vu_merge_nr_native(m);
-	u32 i = m->native;
+	const u32 i = m->native;
 
 	if (m->now.frames == m->placed.frames)
 		return true;
-	while (i + 1 < nr && (addr >= sp[i + 1] || addr < sp[i] - (i ? 0 : VU_RED_ZONE)))
-		i++;
-	return i + 1 < nr && vu_merge_place_at(m, i);
+	if (!i && nr > 1 && addr < sp[1] && addr >= sp[0] - VU_RED_ZONE)
+		return vu_merge_place_at(m, 0);
+	for (const u64 *end = sp + i + !i + 1; end < sp + nr; end++)
+		if (addr < end[0] && addr >= end[-1])
+			return vu_merge_place_at(m, end - sp - 1);
+	return false;
 }
 
 /* Of the entries from word @first on, leave the texts that have keys.  Return where they end. */
@@ -96,6 +99,17 @@ void vu_merge_unsupported(struct vu_merge *m, u64 language, u32 version)
 	m->placed = m->now;
 }
 
+static noinline void add_runtime(struct vu_merge *m, int slot)
+{
+	struct vu_runtime rt;
+
+	if (!vu_runtime_at(m->w, slot, &rt))
+		return;
+	if (!vu_runtime_frames(m, &rt) || m->now.frames != m->placed.frames)
+		m->lost = true;
+	vu_merge_rewind(m, m->placed);
+}
+
 /**
  * vu_merge_with_spans() - find the logical frames of a thread
  * @w: a walk of its stack that has ended, and has kept its stack pointers; see
@@ -110,25 +124,17 @@ void vu_merge_unsupported(struct vu_merge *m, u64 language, u32 version)
 noinline u32 vu_merge_with_spans(struct vu_walk *w, const u64 *regs, u64 thread_pointer, u64 token,
 				 u64 *words)
 {
+	const u64 *found = w->cache->runtimes.found;
 	struct vu_merge m;
-	struct vu_runtime rt;
 
-	__builtin_memset(&m, 0, __builtin_offsetof(struct vu_merge, recent));
-	m.w = w;
+	vu_merge_init(&m, w, token, words);
 	m.regs = regs;
 	m.thread_pointer = thread_pointer;
-	m.token = token;
-	m.words = words;
-	m.links = VU_MERGE_MAX_LINKS;
 	w->fuel = VU_WALK_FUEL;
-	for (int slot = 0; slot < VU_CACHE_RUNTIMES; slot++) {
-		if (likely(!READ_ONCE(w->cache->runtimes.found[slot])) ||
-		    !vu_runtime_at(w, slot, &rt))
-			continue;
-		if (!vu_runtime_frames(&m, &rt) || m.now.frames != m.placed.frames)
-			m.lost = true;
-		vu_merge_rewind(&m, m.placed);
-	}
+#pragma GCC unroll 8
+	for (int slot = 0; slot < VU_CACHE_RUNTIMES; slot++)
+		if (unlikely(READ_ONCE(found[slot])))
+			add_runtime(&m, slot);
 	return m.now.words | (m.lost || m.full ? VU_LOGICAL_LOST : 0);
 }
 

@@ -37,12 +37,16 @@ struct vu_merge_mark {
  * @thread_pointer: the thread's
  * @token: see vu_merge_with_spans()
  * @words: room for VUNWIND_LOGICAL_MAX_WORDS
+ * @nr_native: how many frames the walk has; at least 1, whatever another thread writes to the slot
+ * @max_frames: the walk's
+ * @known: the frames of known.h
+ * @salt: stands for @token in those
  * @now: what has been added
  * @placed: what had been when the last run ended
  * @language: of the list that is being followed
  * @last_frame: the last entry that vu_merge_frame() has made
  * @last_file: the last entry for a file that vu_known_put() has made, or 0
- * @last_file_at: its index
+ * @in_last_file: the entry of a frame in that file, but for its name and line
  * @native: the innermost native frame that its next run can have
  * @next_carried: how many of w->carried have been passed
  * @links: how many more pointers of lists may be followed
@@ -60,12 +64,16 @@ struct vu_merge {
 	u64 thread_pointer;
 	u64 token;
 	u64 *words;
+	u32 nr_native;
+	u32 max_frames;
+	struct vu_known_frame *known;
+	u64 salt;
 	struct vu_merge_mark now;
 	struct vu_merge_mark placed;
 	u64 language;
 	u64 last_frame;
 	u64 last_file;
-	u32 last_file_at;
+	u64 in_last_file;
 	u32 native;
 	u32 next_carried;
 	s32 links;
@@ -81,9 +89,8 @@ struct vu_merge {
 	struct vu_recent_frames {
 		u64 key;
 		u64 only; /* the entry of the frame, if there is just one */
-		u16 first;
-		u16 end;
-		u32 frames; /* how many came before */
+		struct vu_merge_mark from;
+		u32 end;
 	} recent[BIT(VU_MERGE_RECENT_BITS)];
 	u64 texts[BIT(VU_MERGE_TEXT_BITS)];
 };
@@ -116,11 +123,9 @@ static __always_inline u64 vu_hash_word(u64 hash, u64 word)
 	return vu_fold(hash ^ word, VU_HASH_FACTOR);
 }
 
-/* Add @size bytes that have been checked, and what follows them up to a multiple of 16. */
-static __always_inline u64 vu_hash_bytes(u64 hash, u64 addr, u64 size)
+/* Add the bytes up to @end, which have been checked, and what follows up to a multiple of 16. */
+static __always_inline u64 vu_hash_bytes(u64 hash, u64 addr, u64 end)
 {
-	const u64 end = addr + size;
-
 	do {
 		hash = vu_hash_pair(hash, vu_load(addr, 8), vu_load(addr + 8, 8));
 		addr += 16;
@@ -153,25 +158,44 @@ static inline u32 vu_entry_words(u64 word)
 		    VUNWIND_ENTRY_TYPE(word) == VUNWIND_ENTRY_UNSUPPORTED);
 }
 
-/* At least 1, whatever another thread writes to the slot */
+/* The arguments are as for vu_merge_with_spans(). */
+static __always_inline void vu_merge_init(struct vu_merge *m, struct vu_walk *w, u64 token,
+					  u64 *words)
+{
+	const u32 nr = READ_ONCE(*w->nr);
+
+	__builtin_memset(&m->now, 0, (void *)m->recent - (void *)&m->now);
+	m->w = w;
+	m->token = token;
+	m->words = words;
+	m->max_frames = w->max_frames;
+	m->nr_native = nr - 1 < m->max_frames ? nr : 1;
+	m->known = vu_spaces(w)->known;
+	m->salt = token * VU_HASH_FACTOR;
+	m->links = VU_MERGE_MAX_LINKS;
+}
+
 static inline u32 vu_merge_nr_native(const struct vu_merge *m)
 {
-	u32 nr = READ_ONCE(*m->w->nr);
-
-	return nr - 1 < m->w->max_frames ? nr : 1;
+	return m->nr_native;
 }
 
 /* End a run, which native frame number @native executes; false if that is out of order. */
 static inline bool vu_merge_place_at(struct vu_merge *m, u32 native)
 {
-	if (m->now.frames == m->placed.frames)
+	const u32 at = m->now.words, frames = m->now.frames;
+	u64 *const out = m->words + at;
+
+	if (frames == m->placed.frames)
 		return true;
-	if (native < m->native || native >= vu_merge_nr_native(m))
+	if (native < m->native || native >= m->nr_native)
 		return false;
 	m->native = native;
-	m->words[m->now.words++] = VUNWIND_ENTRY(VUNWIND_ENTRY_PLACE, native, 0, 0);
-	m->words[m->now.words++] = m->language;
-	m->placed = m->now;
+	m->now.words = at + 2;
+	m->placed.words = at + 2;
+	m->placed.frames = frames;
+	out[0] = VUNWIND_ENTRY(VUNWIND_ENTRY_PLACE, native, 0, 0);
+	out[1] = m->language;
 	return true;
 }
 
@@ -192,14 +216,14 @@ static inline bool vu_merge_has_room(struct vu_merge *m, u32 words)
 static inline u32 vu_merge_room(const struct vu_merge *m)
 {
 	const s64 words = VUNWIND_LOGICAL_MAX_WORDS - 2L - m->now.words;
-	const s64 frames = (s64)m->w->max_frames - m->now.frames;
+	const s64 frames = (s64)m->max_frames - m->now.frames;
 
 	return m->full || words < 0 || frames < 0 ? 0 : words < frames ? words : frames;
 }
 
 static __always_inline void vu_merge_entry(struct vu_merge *m, u64 frame)
 {
-	if (unlikely(m->now.frames >= m->w->max_frames))
+	if (unlikely(m->now.frames >= m->max_frames))
 		m->full = true;
 	if (!vu_merge_has_room(m, 1))
 		return;
@@ -229,8 +253,7 @@ static __always_inline bool vu_merge_repeat(struct vu_merge *m, u64 key)
 
 	if (recent->key != key || !key) {
 		recent->key = 0;
-		recent->first = m->now.words;
-		recent->frames = m->now.frames;
+		recent->from = m->now;
 		return false;
 	}
 	if (recent->only)
@@ -240,14 +263,23 @@ static __always_inline bool vu_merge_repeat(struct vu_merge *m, u64 key)
 	return true;
 }
 
-static inline void vu_merge_note(struct vu_merge *m, u64 key)
+static __always_inline void vu_merge_note(struct vu_merge *m, u64 key)
 {
 	struct vu_recent_frames *recent = vu_merge_recent(m, key);
-	const bool is_one = m->now.frames == recent->frames + 1 && !m->full;
+	const bool is_one = m->now.frames == recent->from.frames + 1 && !m->full;
 
 	recent->key = key;
 	recent->end = m->now.words;
 	recent->only = is_one ? m->last_frame : 0;
+}
+
+/* Likewise, if it is sure that just one frame has been added. */
+static __always_inline void vu_merge_note_last(struct vu_merge *m, u64 key)
+{
+	struct vu_recent_frames *recent = vu_merge_recent(m, key);
+
+	recent->key = key;
+	recent->only = m->last_frame;
 }
 
 static inline void vu_forget_texts(struct vu_merge *m)

@@ -50,9 +50,11 @@ struct vu_known_frame {
 	u64 line;
 };
 
+#define VU_KNOWN_BITS 9
+
 struct vu_spaces {
 	u32 sent[2048]; /* see text.c */
-	struct vu_known_frame known[512];
+	struct vu_known_frame known[BIT(VU_KNOWN_BITS)];
 
 	VU_RUNTIMES(VU_KIND_SPACE)
 };

@@ -3,7 +3,6 @@
 #include "runtimes/cpython/reader.h"
 #include "runtimes/loops.h"
 
-#define OWNER_ENTRY 3 /* and above: the frame runs no code, and is on the C stack */
 #define OWNER_LAST 4
 
 /* _PyCFrame in 3.11; 3.12's starts with its frame. */
@@ -18,14 +17,16 @@ static u64 previous(const struct vu_py_reader *r, u64 frame)
 	return vu_py_load(r, frame, VU_PY_FRAME_PREVIOUS);
 }
 
-/* Add a frame with its context.  Only one that has called C, and not the innermost, runs a task. */
+/* Only a frame that has called C, and not the innermost, runs a task. */
+static __always_inline void add_context(struct vu_py_reader *r, u64 frame)
+{
+	if (r->calls && r->m->now.frames == r->m->placed.frames && !r->m->full)
+		vu_py_add_awaiters(r, frame);
+}
+
 static __always_inline bool add_frame(struct vu_py_reader *r, u64 frame)
 {
-	if (r->m->full)
-		return true;
-	if (r->calls && r->m->now.frames == r->m->placed.frames)
-		vu_py_add_awaiters(r, frame);
-	return vu_py_add_frame(r, frame);
+	return r->m->full || vu_py_add_frame(r, frame);
 }
 
 /* Add the callers of @frame, short of @end, that are in the same place as it.  Return the last. */
@@ -36,29 +37,40 @@ static noinline u64 add_recursion(struct vu_py_reader *r, u64 frame, u64 end)
 	const u64 to_unit = r->py.offset[VU_PY_FRAME_INSTRUCTION];
 	const u64 unit = vu_load(frame + to_unit, 8), link = r->py.offset[VU_PY_FRAME_PREVIOUS];
 	const struct vu_readable span = *vu_span_of(m->w, frame);
-	const u32 room = vu_merge_room(m);
-	u64 *const first = m->words + m->now.words, *out = first, next = vu_load(frame + link, 8);
+	u64 *const first = m->words + m->now.words, *out = first;
 	const u64 entry = first[-1];
 
-	while (out < first + room && next != end && next - span.start < span.count &&
-	       vu_load(next + to_unit, 8) == unit && vu_load(next + to_code, 8) == code) {
+#pragma GCC unroll 4
+	for (u32 room = vu_merge_room(m); room; room--) {
+		const u64 next = vu_load(frame + link, 8);
+
+		if (next == end || next - span.start >= span.count ||
+		    vu_load(next + to_unit, 8) != unit || vu_load(next + to_code, 8) != code)
+			break;
 		*out++ = entry;
 		frame = next;
-		next = vu_load(next + link, 8);
 	}
 	m->now.words += out - first;
 	m->now.frames += out - first;
 	return frame;
 }
 
-/* Like add_frame().  If that is the second of its kind in a row, *@frame moves to the last. */
+/* Add *@frame with its context, and perhaps callers short of @end.  It moves to the last. */
 static __always_inline bool add_frames(struct vu_py_reader *r, u64 *frame, u64 end)
 {
 	struct vu_merge *m = r->m;
-	const u32 at = m->now.words;
+	u64 last;
+	u32 at;
 
-	if (!add_frame(r, *frame))
+	add_context(r, *frame);
+	at = m->now.words;
+	last = r->may_know && !r->is_switching ? vu_py_add_familiar(r, *frame, end) : 0;
+	if (last) {
+		*frame = last;
+		at = m->now.words - 1;
+	} else if (!add_frame(r, *frame)) {
 		return false;
+	}
 	if (m->now.words == at + 1 && at && m->words[at] == m->words[at - 1] &&
 	    r->frame_size <= VU_SPAN_REACH && !r->is_switching)
 		*frame = add_recursion(r, *frame, end);
@@ -92,7 +104,10 @@ static noinline bool follow_objects(struct vu_py_reader *r, u64 first)
 		return false;
 	r->calls += loops.next != 0;
 	for (u64 frame = first; frame; frame = previous(r, frame)) {
-		if (!vu_py_open_frame(r, frame) || !add_frame(r, frame))
+		if (!vu_py_open_frame(r, frame))
+			return false;
+		add_context(r, frame);
+		if (!add_frame(r, frame))
 			return false;
 		if (!previous(r, frame))
 			vu_py_add_thread_name(r, frame);
@@ -180,7 +195,7 @@ static u64 entry_before(const struct vu_py_reader *r, u64 next)
 		const u64 entry = at - offset[VU_PY_FRAME_PREVIOUS];
 		const u8 owner = vu_peek(r->m->w, entry + offset[VU_PY_FRAME_OWNER], 1);
 
-		if (owner >= OWNER_ENTRY && owner <= OWNER_LAST &&
+		if (owner >= VU_PY_OWNER_ENTRY && owner <= OWNER_LAST &&
 		    entry >= r->m->w->stack_pointers[native])
 			return entry;
 	}
@@ -192,7 +207,7 @@ static bool follow_entries(struct vu_py_reader *r, u64 frame, u64 thread)
 	for (u64 last = 0, next; frame; frame = next) {
 		if (!vu_py_open_frame(r, frame))
 			return false;
-		if ((u8)vu_py_load(r, frame, VU_PY_FRAME_OWNER) < OWNER_ENTRY) {
+		if (!vu_py_is_entry(r, frame)) {
 			if (!add_frames(r, &frame, 0))
 				return false;
 			last = frame;

@@ -57,10 +57,12 @@ static bool search_threads(struct vu_py_reader *r, u64 interpreter)
 static u32 count_calls(const struct vu_merge *m, const struct vu_cpython *py)
 {
 	const struct vu_extent returns = { py->loop.start + 1, py->loop.size };
-	u32 nr = vu_merge_nr_native(m), calls = 0;
+	const u64 *frames = m->w->frames, nr = vu_merge_nr_native(m);
+	u64 calls = 0;
 
-	for (const u64 *frame = m->w->frames + 1; frame < m->w->frames + nr; frame++)
-		calls += vu_extent_holds(returns, *frame);
+#pragma GCC unroll 4
+	for (u64 i = 1; i < nr; i++)
+		calls += vu_extent_holds(returns, frames[i]);
 	return calls;
 }
 
@@ -99,7 +101,9 @@ bool vu_cpython_frames(struct vu_merge *m, const struct vu_runtime *rt)
 	}
 	r.frame_size = size_of(&r.py, VU_PY_FRAME_PREVIOUS, VU_PY_FRAME_OWNER);
 	r.code_size = size_of(&r.py, VU_PY_CODE_FILE, VU_PY_CODE_FIRST_LINE);
-	r.may_know = m->token && !r.py.wider && r.py.scheme != VU_PY_FRAME_OBJECTS;
+	r.may_know = m->token && !r.py.wider && r.py.scheme != VU_PY_FRAME_OBJECTS &&
+		     r.code_size <= VU_SPAN_REACH && r.frame_size <= VU_SPAN_REACH &&
+		     r.py.offset[VU_PY_ASCII_DATA] <= VU_PY_MAX_HEADER;
 	if (m->full || add_threads(&r)) {
 		if (r.has_learnt)
 			vu_state_put(m->w, rt, &r.py, sizeof(r.py));

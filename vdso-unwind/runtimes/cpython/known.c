@@ -15,79 +15,143 @@
 #define TAG_SHIFT 48
 
 #define FILE_SEED 0xc2b2ae3d27d4eb4fUL
+#define LENGTH_FACTOR 0x7feb352dUL
 
 /* An allocation is a multiple of this, so the bytes that fill it up stay as they are. */
 #define BLOCK 16
 
-/* What most strings and tables fit in is checked with the least work. */
-static __always_inline bool can_read(struct vu_walk *w, u64 object, u64 size)
+#define MAX_LENGTH (VU_SPAN_REACH - VU_PY_MAX_HEADER - BLOCK)
+
+/* Without @may_ask, only what is in a span may be read.  That spares a function its calls. */
+static __always_inline bool can_read(struct vu_walk *w, u64 object, u64 size, const bool may_ask)
 {
-	return (likely(size <= VU_SPAN_REACH) && vu_is_in_span(w, object, VU_SPAN_REACH)) ||
-	       vu_can_read_heap(w, object, size);
+	return may_ask ? vu_can_read_heap(w, object, size) : vu_is_in_span(w, object, size);
 }
 
-/* Return 0 unless it is compact, ASCII and short, and so has all its characters there. */
-static __always_inline u64 add_string(const struct vu_py_reader *r, struct vu_walk *w, u64 hash,
-				      u64 string)
+/* Add a string to *@hash, if it is compact, ASCII and short, and so has all its characters there. */
+static __always_inline bool add_string(const struct vu_py_reader *r, struct vu_walk *w, u64 *hash,
+				       u64 string, const bool may_ask)
 {
-	const bool is_near = vu_is_in_span(w, string, VU_SPAN_REACH);
-	const u64 data = r->py.offset[VU_PY_ASCII_DATA], from = data & -BLOCK;
-	u64 length;
+	const u64 data = r->py.offset[VU_PY_ASCII_DATA];
+	u64 length, end;
 
-	if (!is_near && !vu_can_read_elsewhere(w, string, VU_PY_STRING_STATE + 1))
-		return 0;
+	if (!can_read(w, string, VU_PY_STRING_STATE + 1, may_ask))
+		return false;
 	length = vu_load(string + VU_PY_LENGTH, 8);
+	end = string + data + length;
 	if ((~vu_load(string + VU_PY_STRING_STATE, 1) & (VU_PY_COMPACT | VU_PY_ASCII)) ||
-	    length > VU_SPAN_REACH || data + length > VU_SPAN_REACH - BLOCK ||
-	    (!is_near && !vu_can_read_elsewhere(w, string, data + length + BLOCK)))
-		return 0;
-	return vu_hash_bytes(hash + length * FILE_SEED, string + from, data - from + length);
+	    length > MAX_LENGTH || (may_ask && !vu_can_read_heap(w, string, end - string + BLOCK)))
+		return false;
+	*hash = vu_hash_bytes(*hash + length * LENGTH_FACTOR, string + (data & -BLOCK), end);
+	return true;
 }
 
 /* Return the proof of a frame in @code, which has been checked, or 0 if it can have none. */
 static __always_inline u64 prove(struct vu_py_reader *r, struct vu_walk *w, u64 hash, u64 code,
-				 u64 used)
+				 u64 used, const bool may_ask)
 {
 	const u64 file = vu_py_load(r, code, VU_PY_CODE_FILE);
-	u64 table;
+	const u64 table = vu_py_load(r, code, VU_PY_CODE_LINES), lines = table + VU_PY_BYTES_DATA;
 
 	if (file != r->file) {
+		u64 file_hash = FILE_SEED;
+
+		if (!add_string(r, w, &file_hash, file, may_ask))
+			return 0;
 		r->file = file;
-		r->file_hash = add_string(r, w, FILE_SEED, file);
+		r->file_hash = file_hash;
 	}
-	if (!r->file_hash)
-		return 0;
-	hash = vu_hash_pair(hash, r->file_hash, (u32)vu_py_load(r, code, VU_PY_CODE_FIRST_LINE));
-	hash = add_string(r, w, hash, vu_py_load(r, code, VU_PY_CODE_NAME));
-	table = vu_py_load(r, code, VU_PY_CODE_LINES);
-	if (!hash || !can_read(w, table, VU_PY_BYTES_DATA + used + BLOCK) ||
+	if (!can_read(w, table, VU_PY_BYTES_DATA + used + BLOCK, may_ask) ||
 	    vu_load(table + VU_PY_LENGTH, 8) < used)
 		return 0;
-	return vu_hash_bytes(hash, table + VU_PY_BYTES_DATA, used);
+	if (unlikely(VU_PY_BYTES_DATA + used + BLOCK > VU_SPAN_REACH)) {
+		w->fuel -= (s32)(used / 8);
+		if (w->fuel < 0)
+			return 0;
+	}
+	hash = vu_hash_pair(hash, r->file_hash, (u32)vu_py_load(r, code, VU_PY_CODE_FIRST_LINE));
+	hash = vu_hash_bytes(hash, lines, lines + used);
+	return add_string(r, w, &hash, vu_py_load(r, code, VU_PY_CODE_NAME), may_ask) ? hash : 0;
+}
+
+static __always_inline bool has_tag(const struct vu_known_frame *kept, u64 hash)
+{
+	return (u16)(READ_ONCE(kept->line) >> TAG_SHIFT) == (u16)hash;
+}
+
+/* After vu_may_know(), add a frame if it is known. */
+static __always_inline bool add_known(struct vu_py_reader *r, struct vu_merge *m, struct vu_walk *w,
+				      u64 code, u64 place, const bool may_ask)
+{
+	const u64 hash = vu_known_hash(m, place);
+	const struct vu_known_frame *kept = vu_known_slot(m, hash);
+	struct vu_known_frame known;
+	u64 proof, used;
+
+	if (unlikely(!has_tag(kept, hash))) {
+		kept = vu_known_spare(m, hash);
+		if (!has_tag(kept, hash))
+			return false;
+	}
+	used = READ_ONCE(kept->line) >> USED_SHIFT & (BIT(USED_BITS) - 1);
+	if (!can_read(w, code, may_ask ? r->code_size : VU_SPAN_REACH, may_ask))
+		return false;
+	proof = prove(r, w, hash, code, used, may_ask);
+	if (!proof || !vu_known_is(kept, proof, &known))
+		return false;
+	vu_known_put(m, &known);
+	vu_merge_note_last(m, place);
+	return true;
 }
 
 /* The rest of vu_py_add_frame() */
 bool vu_py_add_new_frame(struct vu_py_reader *r, u64 frame, u64 code, u64 place)
 {
 	struct vu_merge *m = r->m;
+
+	return (r->may_know && vu_may_know(m) && add_known(r, m, m->w, code, place, true)) ||
+	       vu_py_read_frame(r, frame, code, place);
+}
+
+/**
+ * vu_py_add_familiar() - add frames for as long as this walk or an earlier one has had them
+ * @r: the reader, which may know frames
+ * @frame: the first, which has not been checked
+ * @end: the one before which to stop
+ *
+ * This also stops before an entry, and after the second frame of a recursion.
+ *
+ * Return: the last that has been added, or 0.
+ */
+u64 vu_py_add_familiar(struct vu_py_reader *r, u64 frame, u64 end)
+{
+	struct vu_merge *m = r->m;
 	struct vu_walk *w = m->w;
-	const u64 hash = vu_known_hash(m, place);
-	struct vu_known_frame known;
-	const u64 check = vu_known_copy(vu_known_slot(m, hash), &known);
+	u64 last = 0;
 
-	if (r->may_know && (u16)(known.line >> TAG_SHIFT) == (u16)hash && vu_may_know(m) &&
-	    can_read(w, code, r->code_size)) {
-		const u32 used = known.line >> USED_SHIFT & (BIT(USED_BITS) - 1);
-		const u64 wanted = check - vu_known_check(0, &known);
+	for (u32 room = vu_known_room(m); room; room--) {
+		const struct vu_recent_frames *recent;
+		u64 code, place;
 
-		w->fuel -= (s32)(used / 8);
-		if (w->fuel >= 0 && wanted && prove(r, w, hash, code, used) == wanted) {
-			vu_known_put(m, &known);
-			vu_merge_note(m, place);
-			return true;
+		if (frame == end || !vu_is_in_span(w, frame, VU_SPAN_REACH) ||
+		    vu_py_is_entry(r, frame))
+			break;
+		place = vu_py_place(r, frame, &code);
+		recent = vu_merge_recent(m, place);
+		if (recent->key == place && recent->only) {
+			u64 *const out = m->words + m->now.words++;
+
+			m->now.frames++;
+			*out = recent->only;
+			if (out > m->words && out[0] == out[-1])
+				return frame;
+		} else if (!add_known(r, m, w, code, place, false)) {
+			break;
 		}
+		last = frame;
+		frame = vu_py_load(r, frame, VU_PY_FRAME_PREVIOUS);
 	}
-	return vu_py_read_frame(r, frame, code, place);
+	return last;
 }
 
 /* Keep the frame that has just been added.  @used bytes of its table have led to its line. */
@@ -101,7 +165,7 @@ void vu_py_keep_frame(struct vu_py_reader *r, u64 code, u64 place, u32 used)
 	if (used >> USED_BITS || !vu_may_keep(m) || !vu_known_describe(m, m->last_frame, &known))
 		return;
 	known.line |= (u64)used << USED_SHIFT | hash << TAG_SHIFT;
-	proof = prove(r, m->w, hash, code, used);
+	proof = prove(r, m->w, hash, code, used, true);
 	if (proof)
-		vu_known_set(vu_known_slot(m, hash), proof, &known);
+		vu_known_set(m, hash, proof, &known);
 }

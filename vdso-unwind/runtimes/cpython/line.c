@@ -4,6 +4,7 @@
 
 /* An entry's first byte has this bit, four bits of form, and three of length less one. */
 #define ENTRY_START 0x80
+#define ENTRY_STARTS 0x8080808080808080UL
 
 enum form {
 	FORM_NEAR_LINE = 10, /* those before stay on the line; this and two more add 0 to 2 */
@@ -15,13 +16,20 @@ enum form {
 /* Six bits at a time, the lowest first; the lowest of all is the sign. */
 static s64 get_delta(struct vu_cursor *c)
 {
-	u64 value = 0, byte = BIT(6);
+	u64 byte = vu_get(c, 1), value = byte & 0x3f;
 
-	for (unsigned int shift = 0; (byte & BIT(6)) && shift < 36; shift += 6) {
+	for (unsigned int shift = 6; unlikely(byte & BIT(6)) && shift < 36; shift += 6) {
 		byte = vu_get(c, 1);
 		value |= (byte & 0x3f) << shift;
 	}
 	return value & 1 ? -(s64)(value >> 1) : (s64)(value >> 1);
+}
+
+/* Go to the next entry, or nearer to it. */
+static __always_inline void skip_columns(struct vu_cursor *c)
+{
+	if (likely(c->end - c->pos >= 8))
+		c->pos += __builtin_ctzl((vu_load(c->pos, 8) | BIT(63)) & ENTRY_STARTS) / 8;
 }
 
 /* Move @table past all that decides the line of an instruction. */
@@ -42,6 +50,7 @@ static u32 decode(struct vu_cursor *table, u32 line, s64 instruction)
 		instruction -= (first & 7) + 1;
 		if (instruction < 0)
 			return (form == FORM_NO_LINE && begun) || table->bad ? 0 : line;
+		skip_columns(table);
 	}
 	return 0;
 }

@@ -27,13 +27,18 @@
 #define VU_PY_COMPACT BIT(5)
 #define VU_PY_ASCII BIT(6)
 #define VU_PY_REFERENCE_TAG 3UL
+/* Of an ASCII string, in a build with the GIL */
+#define VU_PY_MAX_HEADER 48
+
+/* With this owner or a higher one, a frame runs no code, and is on the C stack. */
+#define VU_PY_OWNER_ENTRY 3
 
 /**
  * struct vu_py_reader - one walk's view of one CPython
  * @m: the merge
  * @py: the CPython
  * @file: the last string that known.c has taken for the name of a file, or 0
- * @file_hash: its hash, or 0
+ * @file_hash: its hash
  * @frame_size: how much of a frame is read
  * @code_size: likewise of a code object
  * @calls: how many calls of the evaluation loop have been accounted for
@@ -80,7 +85,20 @@ static inline bool vu_py_open_frame(struct vu_py_reader *r, u64 frame)
 	return vu_merge_follow(r->m) && vu_can_read_heap(r->m->w, frame, r->frame_size);
 }
 
+static __always_inline bool vu_py_is_entry(const struct vu_py_reader *r, u64 frame)
+{
+	return vu_load(frame + r->py.offset[VU_PY_FRAME_OWNER], 1) >= VU_PY_OWNER_ENTRY;
+}
+
+/* Get the code of @frame, and return a key for its place in that. */
+static __always_inline u64 vu_py_place(const struct vu_py_reader *r, u64 frame, u64 *code)
+{
+	*code = vu_py_load(r, frame, VU_PY_FRAME_CODE) & ~VU_PY_REFERENCE_TAG;
+	return (*code * VU_HASH_FACTOR + vu_py_load(r, frame, VU_PY_FRAME_INSTRUCTION)) * 2 + 1;
+}
+
 /* known.c */
+u64 vu_py_add_familiar(struct vu_py_reader *r, u64 frame, u64 end);
 bool vu_py_add_new_frame(struct vu_py_reader *r, u64 frame, u64 code, u64 place);
 void vu_py_keep_frame(struct vu_py_reader *r, u64 code, u64 place, u32 used);
 
@@ -94,8 +112,8 @@ u64 vu_py_attribute(struct vu_py_reader *r, u64 object, const char *name);
 /* Add @frame, which has been opened; false if it is none. */
 static __always_inline bool vu_py_add_frame(struct vu_py_reader *r, u64 frame)
 {
-	const u64 code = vu_py_load(r, frame, VU_PY_FRAME_CODE) & ~VU_PY_REFERENCE_TAG;
-	const u64 place = code * VU_HASH_FACTOR + vu_py_load(r, frame, VU_PY_FRAME_INSTRUCTION);
+	u64 code;
+	const u64 place = vu_py_place(r, frame, &code);
 
 	return vu_merge_repeat(r->m, place) || vu_py_add_new_frame(r, frame, code, place);
 }

@@ -12,6 +12,8 @@
 
 #define LANGUAGE 0x6176616a /* "java" */
 
+#define KEY_SEED 0xc2b2ae3d27d4eb4fUL
+
 #define PLACE_SIZE 16
 #define PLACE_SCOPE 4
 
@@ -212,21 +214,27 @@ static noinline bool add_compiled(struct vu_merge *m, const struct vu_hotspot *v
 	return false;
 }
 
-/*
- * The id of the interpreted frame at @link, if it is at @bytecode; or 0.  Between its method and
- * its variables, a frame has its class's object and constants.  Another class can only get their
- * addresses by a collection that has not begun while this one was on a stack.
- */
-static u64 id_of(struct vu_walk *w, const struct vu_hotspot *vm, u64 link, u64 bytecode)
+/* What ids start from, or 0 if there can be none */
+static u64 epoch_of(struct vu_walk *w, const struct vu_hotspot *vm)
 {
-	u64 id;
-
 	if (!vm->collections || !vu_can_read_heap(w, vm->collections, 4))
 		return 0;
-	id = vu_mix(vu_mix(0, vu_load(vm->collections, 4)), bytecode);
+	return vu_hash_word(VU_HASH_FACTOR, vu_load(vm->collections, 4));
+}
+
+/*
+ * The id of the interpreted frame at @link, which has @key.  Between its method and its
+ * variables, a frame has its class's object and constants.  Another class can only get their
+ * addresses by a collection that has not begun while this one was on a stack.
+ */
+static __always_inline u64 id_of(u64 epoch, u64 link, u64 key)
+{
+	u64 id = vu_hash_pair(key, epoch, vu_load(link + VU_INTERPRETED_METHOD - 8, 8));
+
 #pragma GCC unroll 8
-	for (s64 at = VU_INTERPRETED_METHOD; at > VU_INTERPRETED_LOCALS; at -= 8)
-		id = vu_mix(id, vu_load(link + at, 8));
+	for (s64 at = VU_INTERPRETED_METHOD - 16; at > VU_INTERPRETED_LOCALS; at -= 16)
+		id = vu_hash_pair(id, vu_load(link + at, 8),
+				  at - 8 > VU_INTERPRETED_LOCALS ? vu_load(link + at - 8, 8) : 0);
 	return id;
 }
 
@@ -250,26 +258,27 @@ static noinline bool add_bytecode(struct vu_merge *m, const struct vu_hotspot *v
 }
 
 /* A frame that is not whole yet, or any more, shows only its caller. */
-static bool add_interpreted(struct vu_merge *m, const struct vu_hotspot *vm, u32 native)
+static __always_inline bool add_interpreted(struct vu_merge *m, const struct vu_hotspot *vm,
+					    u64 epoch, u32 native)
 {
 	struct vu_walk *w = m->w;
-	const u64 link = w->stack_pointers[native + 1] - 16;
+	const u64 *sp = w->stack_pointers + native, link = sp[1] - 16;
 	u64 bytecode, key, id;
 
-	if (link + 16 - w->stack_pointers[native] < 16 - VU_INTERPRETED_BYTECODE)
+	if (link + 16 - sp[0] < 16 - VU_INTERPRETED_BYTECODE)
 		return true;
 	if (!vu_can_read_heap(w, link + VU_INTERPRETED_BYTECODE, -VU_INTERPRETED_BYTECODE))
 		return false;
 	bytecode =
 		native ? vu_load(link + VU_INTERPRETED_BYTECODE, 8) : vu_hotspot_bytecode(m->regs);
 	/* A native method has no bytecodes, so the method is in the key too. */
-	key = native ? vu_mix(vu_mix(0, bytecode), vu_load(link + VU_INTERPRETED_METHOD, 8)) : 0;
-	if (key && vu_merge_repeat(m, key))
+	key = vu_hash_pair(KEY_SEED, bytecode, vu_load(link + VU_INTERPRETED_METHOD, 8));
+	if (native && vu_merge_repeat(m, key))
 		return true;
-	id = id_of(w, vm, link, bytecode);
-	if (!(id && vu_known_add(m, id)) && !add_bytecode(m, vm, link, bytecode, id))
+	id = id_of(epoch, link, key);
+	if (!(epoch && vu_known_add(m, id)) && !add_bytecode(m, vm, link, bytecode, epoch ? id : 0))
 		return false;
-	if (key)
+	if (native)
 		vu_merge_note(m, key);
 	return true;
 }
@@ -292,15 +301,9 @@ static bool add_method(struct vu_merge *m, const struct vu_hotspot *vm, const st
 	return true;
 }
 
-static bool add_frame(struct vu_merge *m, const struct vu_hotspot *vm, struct vu_blob *blob,
-		      u32 native)
+static noinline bool add_blob(struct vu_merge *m, const struct vu_hotspot *vm, struct vu_blob *blob,
+			      u32 native, u64 pc)
 {
-	const u64 pc = vu_frame_pc(m->w->frames[native], !native);
-
-	if (pc - vm->interpreter < vm->interpreter_size)
-		return native + 1 == vu_merge_nr_native(m) || add_interpreted(m, vm, native);
-	if (!vu_hotspot_heap(vm, pc) || (native && vu_merge_repeat(m, pc)))
-		return true;
 	if (!vu_blob_find(m->w, vm, pc, blob) ||
 	    (blob->kind == VU_BLOB_METHOD && !add_method(m, vm, blob, native)))
 		return false;
@@ -309,11 +312,40 @@ static bool add_frame(struct vu_merge *m, const struct vu_hotspot *vm, struct vu
 	return true;
 }
 
+static __always_inline bool add_frame(struct vu_merge *m, const struct vu_hotspot *vm,
+				      struct vu_blob *blob, u64 epoch, u32 native, u64 ip)
+{
+	const u64 pc = vu_frame_pc(ip, !native);
+
+	if (pc - vm->interpreter < vm->interpreter_size)
+		return native + 1 == vu_merge_nr_native(m) || add_interpreted(m, vm, epoch, native);
+	return !vu_hotspot_heap(vm, pc) || (native && vu_merge_repeat(m, pc)) ||
+	       add_blob(m, vm, blob, native, pc);
+}
+
+/* A range that holds the address of each frame in the code cache */
+static struct vu_extent code_cache(const struct vu_hotspot *vm)
+{
+	u64 start = vm->interpreter, end = start + vm->interpreter_size;
+
+	for (const struct vu_blob_heap *heap = vm->heaps; heap < vm->heaps + VU_HOTSPOT_HEAPS;
+	     heap++) {
+		if (heap->size && heap->start < start)
+			start = heap->start;
+		if (heap->start + heap->size > end)
+			end = heap->start + heap->size;
+	}
+	return (struct vu_extent){ start, end - start + 1 };
+}
+
 bool vu_hotspot_frames(struct vu_merge *m, const struct vu_runtime *rt)
 {
 	const u32 nr = vu_merge_nr_native(m);
+	const u64 *frames = m->w->frames;
 	struct vu_blob blob = { 0 };
+	struct vu_extent code;
 	struct vu_hotspot vm;
+	u64 epoch;
 
 	if (!vu_hotspot_describe(m->w, rt, &vm))
 		return true;
@@ -322,8 +354,12 @@ bool vu_hotspot_frames(struct vu_merge *m, const struct vu_runtime *rt)
 		return true;
 	}
 	vu_merge_begin(m, LANGUAGE);
+	code = code_cache(&vm);
+	epoch = epoch_of(m->w, &vm);
 	for (u32 native = 0; native < nr; native++)
-		if (!add_frame(m, &vm, &blob, native) || !vu_merge_place_at(m, native))
+		if (vu_extent_holds(code, frames[native]) &&
+		    !(add_frame(m, &vm, &blob, epoch, native, frames[native]) &&
+		      vu_merge_place_at(m, native)))
 			return false;
 	return true;
 }

@@ -91,13 +91,14 @@ static int step_blob(struct vu_walk *w, const struct vu_hotspot *vm, const struc
  * Step and record the frames that the same code has called, as in a recursion or
  * in the interpreter.  Each is whole, and leaves nothing to look up.
  */
-static void step_within(struct vu_walk *w, const struct vu_hotspot *vm, const struct vu_blob *blob,
-			struct vu_links *links)
+static noinline void step_within(struct vu_walk *w, const struct vu_hotspot *vm,
+				 const struct vu_blob *blob, const struct vu_links links)
 {
 	struct vu_regs *regs = &w->regs;
 	const bool interpreted = blob->kind == VU_BLOB_INTERPRETER;
 	const u64 after = blob->start + 1, to_link = blob->frame_size - 16;
-	u64 sp = regs->r[VU_SP], fp = regs->r[VU_FP], size = blob->size;
+	u64 ip = regs->r[VU_IP], sp = regs->r[VU_SP], fp = regs->r[VU_FP], size = blob->size;
+	struct vu_run run = vu_run_begin(w);
 
 	if (!(regs->known & BIT(VU_FP)) || (!interpreted && !blob->frame_size))
 		return;
@@ -107,17 +108,19 @@ static void step_within(struct vu_walk *w, const struct vu_hotspot *vm, const st
 	if (size > blob->size)
 		return;
 	for (;;) {
-		u64 link = interpreted ? fp : sp + to_link, ip;
+		u64 link = interpreted ? fp : sp + to_link, caller;
 
-		if (link < sp || !vu_links_hold(w, links, link))
+		if (link < sp || link % 8 || link - links.start >= links.count)
 			break;
-		ip = vu_load(link + 8, 8);
-		if (ip - after >= size || vu_record(w, ip, link + 16))
+		caller = vu_load(link + 8, 8);
+		if (caller - after >= size || !vu_run_add(&run, caller, link + 16))
 			break;
-		regs->r[VU_IP] = ip;
+		ip = caller;
 		fp = vu_load(link, 8);
 		sp = link + 16;
 	}
+	vu_run_end(w, &run);
+	regs->r[VU_IP] = ip;
 	regs->r[VU_SP] = sp;
 	regs->r[VU_FP] = fp;
 }
@@ -163,6 +166,6 @@ int vu_hotspot_step(struct vu_walk *w, const struct vu_runtime *rt)
 		if (err)
 			return err;
 		if (calls_java && blob.kind != VU_BLOB_STUB)
-			step_within(w, &vm, &blob, &links);
+			step_within(w, &vm, &blob, links);
 	}
 }

@@ -19,7 +19,7 @@
 
 /**
  * struct frame - one native frame
- * @number: its number
+ * @is_live: it is the innermost that has a link, so its bytecode's handler runs without one
  * @offset: of its instruction in @code
  * @link: where its link is, if it has one
  * @size: the bytes that it has below that, or less than 0; slot() may load them
@@ -27,7 +27,7 @@
  * @kind: the vu_v8_kind() of that
  */
 struct frame {
-	u32 number;
+	bool is_live;
 	u32 offset;
 	u64 link;
 	s64 size;
@@ -41,22 +41,14 @@ static __always_inline u64 slot(const struct frame *frame, int offset)
 	return frame->size >= -offset ? vu_load(frame->link + offset, 8) : 0;
 }
 
-/* Is it the innermost that has a link?  Its bytecode's handler is then running without one. */
-static bool is_live(const struct vu_v8_reader *r, const struct frame *frame)
-{
-	const u64 *sp = r->w->stack_pointers;
-
-	return !frame->number || (frame->number == 1 && sp[1] == sp[0] + 8);
-}
-
 static __always_inline u64 bytecode_offset(const struct vu_v8_reader *r, const struct frame *frame)
 {
 	const u64 offset = slot(frame, FRAME_OFFSET);
 
 	if ((u32)offset)
 		return VU_V8_NO_POSITION;
-	return is_live(r, frame) ? vu_v8_live_offset(r->m->regs, slot(frame, FRAME_BYTECODES)) :
-				   offset >> 32;
+	return frame->is_live ? vu_v8_live_offset(r->m->regs, slot(frame, FRAME_BYTECODES)) :
+				offset >> 32;
 }
 
 static __always_inline bool is_baseline(const struct vu_v8_reader *r, const struct frame *frame)
@@ -77,27 +69,70 @@ static u32 position_in(struct vu_v8_reader *r, const struct frame *frame,
 	return vu_v8_interpreted_position(r, function, bytecodes, bytecode_offset(r, frame));
 }
 
-/*
- * The id of a frame that runs the bytecode of @shared, or its baseline code; or 0.  A script
- * numbers its functions.  Until a function has positions, all its frames have one line.
- */
-static __always_inline u64 id_of(struct vu_v8_reader *r, const struct frame *frame, u64 shared)
+/* The id of the function @shared, or 0.  A script numbers its functions. */
+static __always_inline u64 function_id(struct vu_v8_reader *r, u64 shared)
 {
 	const u64 at = shared - 1 + r->release->shared_script;
-	const u64 bytecodes = slot(frame, FRAME_BYTECODES);
-	u64 id, positions;
+	u64 script, length;
 
-	if (!r->m->token || bytecodes % 8 != 1 ||
-	    !vu_can_read_heap(r->w, at, SCRIPT_TO_LITERAL + 4))
+	if (!vu_can_read_heap(r->w, at, SCRIPT_TO_LITERAL + 4))
 		return 0;
-	id = vu_v8_script_key(r, vu_load(at, 8) - 1) + shared;
-	id = vu_hash_word(id, vu_load(at + SCRIPT_TO_LITERAL, 4));
-	positions = vu_v8_field(r, bytecodes - 1, r->release->bytecode_positions);
-	if (vu_v8_is_empty(r, positions))
-		return id;
-	id = vu_hash_word(id, positions);
-	return is_baseline(r, frame) ? vu_hash_word(id, frame->code) + frame->offset :
-				       id + bytecode_offset(r, frame);
+	script = vu_load(at, 8) - 1;
+	if (!vu_can_read_heap(r->w, script, VU_V8_SCRIPT_ID + 8))
+		return 0;
+	/* These are what vu_v8_open_script() goes by. */
+	length = vu_peek_heap(
+		r->w, vu_load(script + VU_V8_SCRIPT_SOURCE, 8) - 1 + VU_V8_STRING_LENGTH, 4);
+	return vu_hash_pair((shared * VU_HASH_FACTOR + script) * VU_HASH_FACTOR, length,
+			    vu_load(script + VU_V8_SCRIPT_ID, 8) +
+				    vu_load(at + SCRIPT_TO_LITERAL, 4));
+}
+
+static __always_inline u64 positions_of(const struct vu_v8_reader *r, const struct frame *frame)
+{
+	return vu_v8_field(r, slot(frame, FRAME_BYTECODES) - 1, r->release->bytecode_positions);
+}
+
+/* The id of a frame of @function, if that has @positions */
+static __always_inline u64 place_id(const struct vu_v8_reader *r, const struct frame *frame,
+				    u64 function, u64 positions)
+{
+	const u64 id = vu_hash_pair(function, positions, frame->code);
+
+	return id + (is_baseline(r, frame) ? frame->offset : bytecode_offset(r, frame));
+}
+
+static __always_inline bool has_id(const struct vu_v8_reader *r, const struct frame *frame,
+				   u64 shared)
+{
+	return r->m->token && shared % 8 == 1 && slot(frame, FRAME_BYTECODES) % 8 == 1;
+}
+
+/*
+ * The id of a frame that runs the bytecode of @shared, or its baseline code; or 0.
+ * Until a function has positions, all its frames have one line.
+ */
+static noinline u64 id_of(struct vu_v8_reader *r, const struct frame *frame, u64 shared)
+{
+	const u64 function = has_id(r, frame, shared) ? function_id(r, shared) : 0;
+	u64 positions;
+
+	if (!function)
+		return 0;
+	positions = positions_of(r, frame);
+	return vu_v8_is_empty(r, positions) ? function : place_id(r, frame, function, positions);
+}
+
+/* Like id_of(), but it may give an id that no frame has. */
+static __always_inline u64 likely_id(struct vu_v8_reader *r, const struct frame *frame, u64 shared)
+{
+	const u64 function = has_id(r, frame, shared) ? function_id(r, shared) : 0;
+	u64 positions;
+
+	if (!function)
+		return 0;
+	positions = positions_of(r, frame);
+	return positions == r->empty ? function : place_id(r, frame, function, positions);
 }
 
 static noinline bool add_new_function(struct vu_v8_reader *r, const struct frame *frame, u64 tagged,
@@ -119,45 +154,54 @@ static noinline bool add_new_function(struct vu_v8_reader *r, const struct frame
 	return true;
 }
 
+static noinline bool add_otherwise(struct vu_v8_reader *r, struct frame frame, u64 shared)
+{
+	const u64 id = id_of(r, &frame, shared);
+
+	return (id && vu_known_add(r->m, id)) ||
+	       add_new_function(r, &frame, slot(&frame, FRAME_FUNCTION), id);
+}
+
 static __always_inline bool add_function(struct vu_v8_reader *r, const struct frame *frame)
 {
 	const u64 tagged = slot(frame, FRAME_FUNCTION);
 	const u64 shared =
 		tagged % 8 == 1 ? vu_v8_field(r, tagged - 1, r->release->function_shared) : 0;
-	const u64 id = shared % 8 == 1 ? id_of(r, frame, shared) : 0;
+	const u64 id = likely_id(r, frame, shared);
 
-	return (id && vu_known_add(r->m, id)) || add_new_function(r, frame, tagged, id);
+	return (id && vu_known_add(r->m, id)) || add_otherwise(r, *frame, shared);
 }
 
 /* In a recursion, the same function calls from the same place again.  Compiled code's is @pc. */
-static u64 repeat_key(const struct vu_v8_reader *r, const struct frame *frame, u64 pc,
-		      bool is_builtin)
+static __always_inline u64 repeat_key(const struct frame *frame, u64 pc, bool is_builtin)
 {
-	if (is_live(r, frame) || frame->size < -FRAME_FUNCTION)
+	if (frame->is_live || frame->size < -FRAME_FUNCTION)
 		return 0;
-	return vu_mix(vu_mix(vu_mix(0, pc), slot(frame, FRAME_FUNCTION)),
-		      is_builtin ? slot(frame, FRAME_OFFSET) : 0);
+	return vu_hash_pair(pc * VU_HASH_FACTOR, is_builtin ? slot(frame, FRAME_OFFSET) : 0,
+			    slot(frame, FRAME_FUNCTION));
 }
 
-static bool add_frame(struct vu_v8_reader *r, u32 number, u64 copy)
+static noinline bool add_exit(struct vu_v8_reader *r, struct frame frame)
 {
-	const u64 *sp = r->w->stack_pointers + number;
+	return add_new_function(r, &frame, vu_v8_field(r, frame.link, EXIT_FRAME_FUNCTION), 0);
+}
+
+/* Add frame number @number, of which @frame has what the stack pointers tell. */
+static __always_inline bool add_frame(struct vu_v8_reader *r, struct frame frame, u32 number,
+				      u64 copy)
+{
 	const u64 pc = vu_frame_pc(r->w->frames[number], !number);
 	const bool is_builtin = pc - copy < r->v8.size || pc - r->v8.builtins < r->v8.size;
-	struct frame frame = { number, .link = sp[1] - 16, .size = (s64)(sp[1] - 16 - sp[0]) };
 	u64 context, key, start;
 
-	if (frame.size > -FRAME_OFFSET)
-		frame.size = -FRAME_OFFSET;
 	if (frame.size > 0 && !vu_can_read_heap(r->w, frame.link - frame.size, frame.size))
 		return false;
 	context = slot(&frame, FRAME_CONTEXT);
 	if (context == r->v8.builtin_exit && is_builtin && frame.size >= 0)
-		return add_new_function(r, &frame, vu_v8_field(r, frame.link, EXIT_FRAME_FUNCTION),
-					0);
+		return add_exit(r, frame);
 	if (context % 2 == 0 && (is_builtin || context))
 		return true;
-	key = repeat_key(r, &frame, pc, is_builtin);
+	key = repeat_key(&frame, pc, is_builtin);
 	if (key && vu_merge_repeat(r->m, key))
 		return true;
 	if (!is_builtin) {
@@ -179,6 +223,32 @@ static bool add_frame(struct vu_v8_reader *r, u32 number, u64 copy)
 	return true;
 }
 
+static noinline bool add_unusual(struct vu_v8_reader *r, u32 number, u64 copy)
+{
+	const u64 *sp = r->w->stack_pointers, link = sp[number + 1] - 16;
+	const s64 size = (s64)(link - sp[number]);
+	const struct frame frame = { !number || (number == 1 && sp[1] == sp[0] + 8), .link = link,
+				     .size = size > -FRAME_OFFSET ? -FRAME_OFFSET : size };
+
+	return add_frame(r, frame, number, copy);
+}
+
+/* Add the frames from number @first, short of @end.  Nearly all are whole, and have called. */
+static noinline bool add_run(struct vu_v8_reader *r, u32 first, u32 end, u64 copy)
+{
+	const u64 *sp = r->w->stack_pointers;
+
+	for (u64 i = first; i < end; i++) {
+		const struct frame whole = { .link = sp[i + 1] - 16, .size = -FRAME_OFFSET };
+		const bool is_usual = i > 1 && (s64)(whole.link - sp[i]) >= whole.size;
+
+		if (!(is_usual ? add_frame(r, whole, i, copy) : add_unusual(r, i, copy)) ||
+		    !vu_merge_place_at(r->m, i))
+			return false;
+	}
+	return true;
+}
+
 bool vu_v8_frames(struct vu_merge *m, const struct vu_runtime *rt)
 {
 	struct vu_v8_reader r = { .m = m, .w = m->w, .to_count = MAX_COUNTED };
@@ -195,8 +265,8 @@ bool vu_v8_frames(struct vu_merge *m, const struct vu_runtime *rt)
 	vu_merge_begin(m, LANGUAGE);
 	/* The last frame of a run is the builtin through which C++ has called. */
 	while (vu_merge_carried(m, rt, &run))
-		for (u32 i = run.word >> 48; i < run.frame && i + 1 < nr; i++)
-			if (!add_frame(&r, i, run.word & (BIT(48) - 1)) || !vu_merge_place_at(m, i))
-				return false;
+		if (!add_run(&r, run.word >> 48, run.frame < nr ? run.frame : nr - 1,
+			     run.word & (BIT(48) - 1)))
+			return false;
 	return true;
 }

@@ -19,6 +19,9 @@
 #define VU_V8_ELEMENTS 16
 
 #define VU_V8_CODE_START 40
+#define VU_V8_STRING_LENGTH 12
+#define VU_V8_SCRIPT_SOURCE 8
+#define VU_V8_SCRIPT_ID 64
 
 #define VU_V8_NO_POSITION 0xffffffffU
 

@@ -6,9 +6,7 @@
  */
 #include "runtimes/v8/heap.h"
 
-#define SCRIPT_SOURCE 8
 #define SCRIPT_FIRST_LINE 24
-#define SCRIPT_ID 64
 
 /* In characters */
 #define PART 2048U
@@ -21,23 +19,23 @@
 
 static struct vu_v8_string source_of(const struct vu_v8_reader *r, u64 script)
 {
-	return vu_v8_string(r, vu_v8_field(r, script, SCRIPT_SOURCE));
+	return vu_v8_string(r, vu_v8_field(r, script, VU_V8_SCRIPT_SOURCE));
 }
 
 /* An engine never gives an id twice, but each worker thread has an engine. */
 void vu_v8_open_script(struct vu_v8_reader *r, u64 script)
 {
 	r->script = script;
-	r->script_key = vu_mix(vu_mix(vu_mix(0, script), vu_v8_number(r, script, SCRIPT_ID)),
+	r->script_key = vu_mix(vu_mix(vu_mix(0, script), vu_v8_number(r, script, VU_V8_SCRIPT_ID)),
 			       source_of(r, script).length);
 }
 
-/* Not 0 if a character in @word may end a line; in two bytes, so may any from U+2000 on. */
+/* Marks each character in @word that may end a line: the lowest, and all from U+2028 or U+8E on. */
 static __always_inline u64 may_end_line(u64 word, unsigned int width)
 {
 	if (width == 1)
-		return (word - ('\r' + 1) * VU_EACH_BYTE) & ~word & 0x80 * VU_EACH_BYTE;
-	return ((word - ('\r' + 1) * EACH_PAIR) | word) & 0xe000 * EACH_PAIR;
+		return (word - ('\r' + 1) * VU_EACH_BYTE) & 0x80 * VU_EACH_BYTE;
+	return (word - ('\r' + 1) * EACH_PAIR) & 0xe000 * EACH_PAIR;
 }
 
 static __always_inline bool ends_line(struct vu_walk *w, u64 addr, unsigned int width)
@@ -48,18 +46,30 @@ static __always_inline bool ends_line(struct vu_walk *w, u64 addr, unsigned int 
 	       (c == '\r' && vu_peek(w, addr + width, width) != '\n');
 }
 
+static __always_inline u32 count_word(struct vu_walk *w, u64 addr, unsigned int width)
+{
+	u32 lines = 0;
+
+	for (u64 left = may_end_line(vu_load(addr, 8), width); unlikely(left);) {
+		const u64 index = __builtin_ctzl(left) / (8 * width);
+
+		lines += ends_line(w, addr + index * width, width);
+		left &= -BIT(8 * width) << 8 * width * index;
+	}
+	return lines;
+}
+
 static __always_inline u32 count_range(struct vu_walk *w, u64 addr, u64 end, unsigned int width)
 {
 	u32 lines = 0;
 
-#pragma GCC unroll 4
-	for (const u64 last = end - (end - addr) % 8; addr != last; addr += 8)
-		for (u64 left = may_end_line(vu_load(addr, 8), width); unlikely(left);) {
-			const u64 index = __builtin_ctzl(left) / (8 * width);
-
-			lines += ends_line(w, addr + index * width, width);
-			left &= -BIT(8 * width) << 8 * width * index;
-		}
+	for (const u64 last = end - (end - addr) % 64; addr != last; addr += 64) {
+#pragma GCC unroll 8
+		for (u64 at = 0; at < 64; at += 8)
+			lines += count_word(w, addr + at, width);
+	}
+	for (; end - addr >= 8; addr += 8)
+		lines += count_word(w, addr, width);
 	for (; addr < end; addr += width)
 		lines += ends_line(w, addr, width);
 	return lines;

@@ -11,7 +11,6 @@
 #define FORM 0x07
 enum form { SEQUENTIAL, CONS, EXTERNAL, SLICED, THIN = 5 };
 
-#define STRING_LENGTH 12
 #define STRING_FIRST 16
 #define STRING_SECOND 24
 #define MAX_INDIRECTIONS 4
@@ -71,7 +70,7 @@ struct vu_v8_string vu_v8_string(const struct vu_v8_reader *r, u64 tagged)
 
 		if (type >= FIRST_NOT_STRING)
 			break;
-		length = vu_peek_heap(r->w, object + STRING_LENGTH, 4);
+		length = vu_peek_heap(r->w, object + VU_V8_STRING_LENGTH, 4);
 		string.length = i ? string.length : length;
 		/* The first part of a concatenation that has not been flattened is too short. */
 		if (skip + string.length > length && (type & FORM) != SLICED)
@@ -136,7 +135,7 @@ static u32 length_of(const struct vu_v8_reader *r, u64 tagged)
 	u32 type;
 	const u64 object = vu_v8_object(r, tagged, &type);
 
-	return type < FIRST_NOT_STRING ? vu_peek_heap(r->w, object + STRING_LENGTH, 4) : 0;
+	return type < FIRST_NOT_STRING ? vu_peek_heap(r->w, object + VU_V8_STRING_LENGTH, 4) : 0;
 }
 
 /* The part of a concatenation that begins at character @from */

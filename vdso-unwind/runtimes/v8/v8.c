@@ -85,13 +85,14 @@ static int step_frame(struct vu_v8_stepper *s, enum vu_v8_code code)
 }
 
 /* Record and step the frames that need no thought, but leave the last to step_frame(). */
-static void follow_links(struct vu_v8_stepper *s)
+static noinline void follow_links(struct vu_v8_stepper *s)
 {
 	struct vu_walk *w = s->walk;
 	struct vu_regs *regs = &w->regs;
 	u64 ip = regs->r[VU_IP], sp = regs->r[VU_SP], fp = regs->r[VU_FP], above = s->above;
 	const u64 after = s->functions + 1, size = s->functions_size, framed = s->framed;
 	const struct vu_links links = s->links;
+	struct vu_run run = vu_run_begin(w);
 
 	if (!(regs->known & BIT(VU_FP)) || (ip - after >= size && ip != framed))
 		return;
@@ -99,13 +100,14 @@ static void follow_links(struct vu_v8_stepper *s)
 		u64 caller = vu_load(fp + 8, 8);
 
 		if ((caller - after >= size && (caller != framed || !framed)) ||
-		    vu_record(w, ip, above ?: sp))
+		    !vu_run_add(&run, ip, above ?: sp))
 			break;
 		above = 0;
 		ip = caller;
 		sp = fp + 16;
 		fp = vu_load(fp, 8);
 	}
+	vu_run_end(w, &run);
 	regs->r[VU_IP] = ip;
 	regs->r[VU_SP] = sp;
 	regs->r[VU_FP] = fp;
