@@ -83,15 +83,6 @@ static __always_inline bool vu_may_know(const struct vu_merge *m)
 	       !m->full;
 }
 
-/* For how many calls of vu_known_put() is vu_may_know() sure to hold? */
-static __always_inline u32 vu_known_room(const struct vu_merge *m)
-{
-	const u32 words = (VU_KNOWN_MAX_WORDS + 2 - m->now.words) / 3;
-	const u32 frames = m->max_frames - m->now.frames;
-
-	return !vu_may_know(m) ? 0 : words < frames ? words : frames;
-}
-
 static inline bool vu_may_keep(const struct vu_merge *m)
 {
 	return m->token && !m->full && m->w->fuel >= 0;

@@ -126,10 +126,12 @@ static __always_inline u64 vu_hash_word(u64 hash, u64 word)
 /* Add the bytes up to @end, which have been checked, and what follows up to a multiple of 16. */
 static __always_inline u64 vu_hash_bytes(u64 hash, u64 addr, u64 end)
 {
+	s64 at = (s64)(addr - end);
+
 	do {
-		hash = vu_hash_pair(hash, vu_load(addr, 8), vu_load(addr + 8, 8));
-		addr += 16;
-	} while (addr < end);
+		hash = vu_hash_pair(hash, vu_load(end + at, 8), vu_load(end + at + 8, 8));
+		at += 16;
+	} while (at < 0);
 	return hash;
 }
 

@@ -29,32 +29,6 @@ static __always_inline bool add_frame(struct vu_py_reader *r, u64 frame)
 	return r->m->full || vu_py_add_frame(r, frame);
 }
 
-/* Add the callers of @frame, short of @end, that are in the same place as it.  Return the last. */
-static noinline u64 add_recursion(struct vu_py_reader *r, u64 frame, u64 end)
-{
-	struct vu_merge *m = r->m;
-	const u64 to_code = r->py.offset[VU_PY_FRAME_CODE], code = vu_load(frame + to_code, 8);
-	const u64 to_unit = r->py.offset[VU_PY_FRAME_INSTRUCTION];
-	const u64 unit = vu_load(frame + to_unit, 8), link = r->py.offset[VU_PY_FRAME_PREVIOUS];
-	const struct vu_readable span = *vu_span_of(m->w, frame);
-	u64 *const first = m->words + m->now.words, *out = first;
-	const u64 entry = first[-1];
-
-#pragma GCC unroll 4
-	for (u32 room = vu_merge_room(m); room; room--) {
-		const u64 next = vu_load(frame + link, 8);
-
-		if (next == end || next - span.start >= span.count ||
-		    vu_load(next + to_unit, 8) != unit || vu_load(next + to_code, 8) != code)
-			break;
-		*out++ = entry;
-		frame = next;
-	}
-	m->now.words += out - first;
-	m->now.frames += out - first;
-	return frame;
-}
-
 /* Add *@frame with its context, and perhaps callers short of @end.  It moves to the last. */
 static __always_inline bool add_frames(struct vu_py_reader *r, u64 *frame, u64 end)
 {
@@ -63,17 +37,17 @@ static __always_inline bool add_frames(struct vu_py_reader *r, u64 *frame, u64 e
 	u32 at;
 
 	add_context(r, *frame);
-	at = m->now.words;
-	last = r->may_know && !r->is_switching ? vu_py_add_familiar(r, *frame, end) : 0;
+	last = r->may_know && !r->is_switching && !m->full ? vu_py_add_familiar(r, *frame, end) : 0;
 	if (last) {
 		*frame = last;
-		at = m->now.words - 1;
-	} else if (!add_frame(r, *frame)) {
-		return false;
+		return true;
 	}
+	at = m->now.words;
+	if (!add_frame(r, *frame))
+		return false;
 	if (m->now.words == at + 1 && at && m->words[at] == m->words[at - 1] &&
 	    r->frame_size <= VU_SPAN_REACH && !r->is_switching)
-		*frame = add_recursion(r, *frame, end);
+		*frame = vu_py_add_recursion(r, *frame, end);
 	return true;
 }
 

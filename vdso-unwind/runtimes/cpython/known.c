@@ -113,13 +113,39 @@ bool vu_py_add_new_frame(struct vu_py_reader *r, u64 frame, u64 code, u64 place)
 	       vu_py_read_frame(r, frame, code, place);
 }
 
+/* Add the callers of @frame, short of @end, that are in the same place as it.  Return the last. */
+noinline u64 vu_py_add_recursion(struct vu_py_reader *r, u64 frame, u64 end)
+{
+	struct vu_merge *m = r->m;
+	const u64 to_code = r->py.offset[VU_PY_FRAME_CODE], code = vu_load(frame + to_code, 8);
+	const u64 to_unit = r->py.offset[VU_PY_FRAME_INSTRUCTION];
+	const u64 unit = vu_load(frame + to_unit, 8), link = r->py.offset[VU_PY_FRAME_PREVIOUS];
+	const struct vu_readable span = *vu_span_of(m->w, frame);
+	u64 *const out = m->words + m->now.words;
+	const u64 entry = out[-1], room = vu_merge_room(m);
+	u64 nr;
+
+	for (nr = 0; nr != room; nr++) {
+		const u64 next = vu_load(frame + link, 8);
+
+		if (next == end || next - span.start >= span.count ||
+		    vu_load(next + to_unit, 8) != unit || vu_load(next + to_code, 8) != code)
+			break;
+		out[nr] = entry;
+		frame = next;
+	}
+	m->now.words += nr;
+	m->now.frames += nr;
+	return frame;
+}
+
 /**
  * vu_py_add_familiar() - add frames for as long as this walk or an earlier one has had them
- * @r: the reader, which may know frames
+ * @r: the reader, which may know frames, and whose merge is not full
  * @frame: the first, which has not been checked
  * @end: the one before which to stop
  *
- * This also stops before an entry, and after the second frame of a recursion.
+ * This also stops before an entry.
  *
  * Return: the last that has been added, or 0.
  */
@@ -129,7 +155,7 @@ u64 vu_py_add_familiar(struct vu_py_reader *r, u64 frame, u64 end)
 	struct vu_walk *w = m->w;
 	u64 last = 0;
 
-	for (u32 room = vu_known_room(m); room; room--) {
+	while (m->now.words < VU_KNOWN_MAX_WORDS && m->now.frames < m->max_frames) {
 		const struct vu_recent_frames *recent;
 		u64 code, place;
 
@@ -144,7 +170,7 @@ u64 vu_py_add_familiar(struct vu_py_reader *r, u64 frame, u64 end)
 			m->now.frames++;
 			*out = recent->only;
 			if (out > m->words && out[0] == out[-1])
-				return frame;
+				frame = vu_py_add_recursion(r, frame, end);
 		} else if (!add_known(r, m, w, code, place, false)) {
 			break;
 		}

@@ -98,6 +98,7 @@ static __always_inline u64 vu_py_place(const struct vu_py_reader *r, u64 frame, 
 }
 
 /* known.c */
+u64 vu_py_add_recursion(struct vu_py_reader *r, u64 frame, u64 end);
 u64 vu_py_add_familiar(struct vu_py_reader *r, u64 frame, u64 end);
 bool vu_py_add_new_frame(struct vu_py_reader *r, u64 frame, u64 code, u64 place);
 void vu_py_keep_frame(struct vu_py_reader *r, u64 code, u64 place, u32 used);
