@@ -89,6 +89,15 @@ TEST(two_frames_with_one_slot_are_both_known)
 	ck_assert_str_eq(end(), "1 x::b:f:1 x::a:f:1 2 3 4 5");
 }
 
+/* The process can forge one, and the merge relies on what it has added. */
+TEST(a_known_frame_of_zeros_is_a_frame)
+{
+	begin(16);
+	vu_known_set(&m, vu_known_hash(&m, 1), vu_known_hash(&m, 1), &(struct vu_known_frame){ 0 });
+	ck_assert(vu_known_add(&m, 1));
+	ck_assert_uint_eq(VUNWIND_ENTRY_TYPE(m.last_frame), VUNWIND_ENTRY_FRAME);
+}
+
 TEST(known_frames_keep_to_the_limit_on_frames)
 {
 	begin(13);

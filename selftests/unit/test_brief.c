@@ -115,6 +115,20 @@ TEST(a_cie_stands_for_the_next_only_if_they_are_alike)
 	}
 }
 
+/* That one may be in an object which another thread is unmapping. */
+TEST(the_last_cie_is_not_read_again)
+{
+	struct vu_walk w;
+
+	fake_init();
+	fake_cie(B(PLAIN_CIE "\0\0"));
+	fake_fde(FN(0), B("\x42\x0e\x20"));
+	host_begin(&w);
+	ck_assert_uint_ne(vu_quick_rule(&w, FN(0) + 4, true), VU_RULE_ROW);
+	w.briefs.cie.addr = VU_MIN_PAGE_SIZE;
+	ck_assert_uint_eq(vu_rule_offset(vu_quick_rule(&w, FN(0) + 4, true)), 0x18);
+}
+
 TEST(a_brief_packs_as_its_row_does)
 {
 	static const u8 saved[] = { VU_CALLEE_SAVED_LIST }, words[] = { 1, 2, 15, 16, 17, 254 };

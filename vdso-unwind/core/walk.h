@@ -69,9 +69,10 @@ struct vu_brief {
 
 #define VU_BRIEF_LOST 0xff
 
-/* The CIE at @addr, unless that is 0, has this @unit of code and this first @row. */
+/* The CIE at @addr, unless that is 0, starts with @text, and has this @unit and first @row. */
 struct vu_brief_cie {
 	u64 addr;
+	u64 text[3];
 	u64 unit;
 	struct vu_brief row;
 };

@@ -27,7 +27,6 @@
 /* Fields are loaded before it is known that the entry has them. */
 #define SLACK 8
 #define LEAST_CIE 20
-#define USUAL_CIE 24
 
 /* Open a cursor on the whole entry at @addr.  What follows that may be read too. */
 static __always_inline struct vu_cursor open_entry(struct vu_walk *w, u64 addr)
@@ -230,13 +229,13 @@ static __always_inline bool run(const struct vu_brief *initial, struct vu_brief 
 	return at == end;
 }
 
-/* Nearly every object has the same short CIE.  The one at @known has been opened. */
-static __always_inline bool is_same_cie(struct vu_cursor entry, u64 known)
+/* Nearly every object has the same short CIE.  The object that @known is from may have gone. */
+static __always_inline bool is_same_cie(struct vu_cursor entry, const struct vu_brief_cie *known)
 {
-	return known && entry.end - entry.pos == USUAL_CIE &&
-	       vu_load(entry.pos, 8) == vu_load(known, 8) &&
-	       vu_load(entry.pos + 8, 8) == vu_load(known + 8, 8) &&
-	       vu_load(entry.pos + 16, 8) == vu_load(known + 16, 8);
+	return known->addr && entry.end - entry.pos == sizeof(known->text) &&
+	       vu_load(entry.pos, 8) == known->text[0] &&
+	       vu_load(entry.pos + 8, 8) == known->text[1] &&
+	       vu_load(entry.pos + 16, 8) == known->text[2];
 }
 
 /* Make w->briefs.cie the one at @addr.  An object has only a few. */
@@ -246,12 +245,16 @@ static noinline __hot bool open_cie(struct vu_walk *w, u64 addr)
 	const struct vu_brief empty = { .cfa_reg = VU_CFA_NONE };
 	struct vu_brief_cie *cie = &w->briefs.cie;
 
-	if (is_same_cie(program, cie->addr)) {
+	if (is_same_cie(program, cie)) {
 		cie->addr = addr;
 		return true;
 	}
 	cie->addr = 0;
-	cie->unit = program.bad ? 0 : read_cie(&program);
+	if (program.bad)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(cie->text); i++)
+		cie->text[i] = vu_load(addr + 8 * i, 8);
+	cie->unit = read_cie(&program);
 	cie->row = empty;
 	if (!cie->unit || !run(&empty, &cie->row, program.pos, program.end, -1))
 		return false;

@@ -25,7 +25,7 @@
 #include "asm/regs.h"
 #include "base.h"
 
-#define VU_ABI_VERSION 7
+#define VU_ABI_VERSION 8
 
 #define VU_ALL_REGS (BIT(VU_NR_REGS) - 1)
 /* In place of a register */
@@ -105,7 +105,7 @@ struct vu_table {
 
 /* Zeroed memory that the image lays out for itself. */
 #define VU_CACHE_SIZE (256UL << 10)
-#define VU_OWN_WORDS (VU_NR_REGS + VU_NR_REGS / 8 + 78)
+#define VU_OWN_WORDS (VU_NR_REGS + VU_NR_REGS / 8 + 81)
 
 /**
  * struct vu_slot - the request and the result of one walk

@@ -28,7 +28,7 @@ static __always_inline struct vu_known_frame *vu_known_slot(const struct vu_merg
 	return &m->known[hash >> (64 - VU_KNOWN_BITS)];
 }
 
-/* Where a frame goes that is pushed out of its slot.  Two of one stack would take turns there. */
+/* Where a frame goes that is pushed out of its slot, so that two of one stack can both stay */
 static __always_inline struct vu_known_frame *vu_known_spare(const struct vu_merge *m, u64 hash)
 {
 	return vu_known_slot(m, hash ^ BIT(64 - VU_KNOWN_BITS));
@@ -67,10 +67,10 @@ static __always_inline void vu_known_put(struct vu_merge *m, const struct vu_kno
 	m->now.frames++;
 	if (frame->file != m->last_file) {
 		m->last_file = frame->file;
-		m->in_last_file = VUNWIND_ENTRY(VUNWIND_ENTRY_FRAME, 0, next, 0);
+		m->in_last_file = VUNWIND_ENTRY(0, 0, next, 0);
 		words[next++] = frame->file;
 	}
-	entry = m->in_last_file | VUNWIND_ENTRY(0, name, 0, frame->line);
+	entry = m->in_last_file | VUNWIND_ENTRY(VUNWIND_ENTRY_FRAME, name, 0, frame->line);
 	m->last_frame = entry;
 	m->now.words = next + 1;
 	words[name] = frame->name;

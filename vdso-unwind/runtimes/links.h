@@ -24,36 +24,36 @@ static __always_inline bool vu_links_hold(struct vu_walk *w, struct vu_links *li
 	return vu_can_read(w, addr, 16);
 }
 
-/* For a loop that would call vu_record(), and has the rest of the walk stand still */
-struct vu_run {
+/* For a loop that would call vu_record(), and nothing else.  Its frames count once it ends. */
+struct vu_batch {
 	u64 *frames;
 	u64 *stack_pointers;
 	u64 nr;
 	u64 limit;
 };
 
-static __always_inline struct vu_run vu_run_begin(const struct vu_walk *w)
+static __always_inline struct vu_batch vu_batch_begin(const struct vu_walk *w)
 {
-	return (struct vu_run){ w->frames, vu_stack_pointers(w), READ_ONCE(*w->nr),
-				w->guessed && w->exact ? 0 : w->max_frames };
+	return (struct vu_batch){ w->frames, vu_stack_pointers(w), READ_ONCE(*w->nr),
+				  w->guessed && w->exact ? 0 : w->max_frames };
 }
 
 /* False if vu_record() would fail */
-static __always_inline bool vu_run_add(struct vu_run *run, u64 ip, u64 sp)
+static __always_inline bool vu_batch_add(struct vu_batch *batch, u64 ip, u64 sp)
 {
-	if (run->nr >= run->limit)
+	if (batch->nr >= batch->limit)
 		return false;
-	run->frames[run->nr] = ip;
-	if (run->stack_pointers)
-		run->stack_pointers[run->nr] = sp;
-	run->nr++;
+	batch->frames[batch->nr] = ip;
+	if (batch->stack_pointers)
+		batch->stack_pointers[batch->nr] = sp;
+	batch->nr++;
 	return true;
 }
 
-static __always_inline void vu_run_end(struct vu_walk *w, const struct vu_run *run)
+static __always_inline void vu_batch_end(struct vu_walk *w, const struct vu_batch *batch)
 {
 	barrier();
-	WRITE_ONCE(*w->nr, run->nr);
+	WRITE_ONCE(*w->nr, batch->nr);
 }
 
 /* Make @regs those of a caller, about which no more than its frame pointer stays known. */

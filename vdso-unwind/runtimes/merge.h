@@ -46,7 +46,7 @@ struct vu_merge_mark {
  * @language: of the list that is being followed
  * @last_frame: the last entry that vu_merge_frame() has made
  * @last_file: the last entry for a file that vu_known_put() has made, or 0
- * @in_last_file: the entry of a frame in that file, but for its name and line
+ * @in_last_file: its index, as the entry of a frame has that
  * @native: the innermost native frame that its next run can have
  * @next_carried: how many of w->carried have been passed
  * @links: how many more pointers of lists may be followed

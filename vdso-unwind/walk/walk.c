@@ -4,8 +4,8 @@
  *
  * Almost every frame can be stepped knowing only the stack and frame pointers,
  * and step_simple_frames() does just that.  When it meets a frame that needs more,
- * the frames that it passed are stepped again with every register.  No frame is
- * stepped more than twice, and neither pass parses anything once the cache is warm.
+ * a second pass gets the other registers from the frames that it passed.  Neither
+ * pass parses anything once the cache is warm.
  */
 #include "arch/idiom.h"
 #include "guess/guess.h"

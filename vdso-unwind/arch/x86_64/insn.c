@@ -20,14 +20,38 @@
  */
 /* clang-format off */
 static const char operands[] =
-	/*    00 */ "mmmmbzxxmmmmbzxx" "mmmmbzxxmmmmbzxx" "mmmmbzpxmmmmbzpx" "mmmmbzpxmmmmbzpx"
-	/*    40 */ "pppppppppppppppp" "................" "xxxmppppzZbBxxxx" "bbbbbbbbbbbbbbbb"
-	/*    80 */ "BZxBmmmmmmmmmmmm" "..........x....." "oooo....bz......" "bbbbbbbbvvvvvvvv"
-	/*    C0 */ "BBw.xxBZx.xx.bxx" "mmmmxxx.mmmmmmmm" "bbbbxxxxddxbxxxx" "pxpp..gg..xx..mm"
-	/* 0F 00 */ "mmmmx.xxxxx.xmxx" "mmmmmmmmmmmmmmmm" "xxxxxxxxmmmmmmmm" "x.x.xxxxxxxxxxxx"
-	/* 0F 40 */ "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "BBBBmmm.mmmmmmmm"
-	/* 0F 80 */ "dddddddddddddddd" "mmmmmmmmmmmmmmmm" "xx.mBmmmxxxmBmmm" "mmmmmmmmmxBmmmmm"
-	/* 0F C0 */ "mmBmBBBm........" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmx";
+	/*    00 */ "mmmmbzxxmmmmbzxx"
+	/*    10 */ "mmmmbzxxmmmmbzxx"
+	/*    20 */ "mmmmbzpxmmmmbzpx"
+	/*    30 */ "mmmmbzpxmmmmbzpx"
+	/*    40 */ "pppppppppppppppp"
+	/*    50 */ "................"
+	/*    60 */ "xxxmppppzZbBxxxx"
+	/*    70 */ "bbbbbbbbbbbbbbbb"
+	/*    80 */ "BZxBmmmmmmmmmmmm"
+	/*    90 */ "..........x....."
+	/*    A0 */ "oooo....bz......"
+	/*    B0 */ "bbbbbbbbvvvvvvvv"
+	/*    C0 */ "BBw.xxBZx.xx.bxx"
+	/*    D0 */ "mmmmxxx.mmmmmmmm"
+	/*    E0 */ "bbbbxxxxddxbxxxx"
+	/*    F0 */ "pxpp..gg..xx..mm"
+	/* 0F 00 */ "mmmmx.xxxxx.xmxx"
+	/* 0F 10 */ "mmmmmmmmmmmmmmmm"
+	/* 0F 20 */ "xxxxxxxxmmmmmmmm"
+	/* 0F 30 */ "x.x.xxxxxxxxxxxx"
+	/* 0F 40 */ "mmmmmmmmmmmmmmmm"
+	/* 0F 50 */ "mmmmmmmmmmmmmmmm"
+	/* 0F 60 */ "mmmmmmmmmmmmmmmm"
+	/* 0F 70 */ "BBBBmmm.mmmmmmmm"
+	/* 0F 80 */ "dddddddddddddddd"
+	/* 0F 90 */ "mmmmmmmmmmmmmmmm"
+	/* 0F A0 */ "xx.mBmmmxxxmBmmm"
+	/* 0F B0 */ "mmmmmmmmmxBmmmmm"
+	/* 0F C0 */ "mmBmBBBm........"
+	/* 0F D0 */ "mmmmmmmmmmmmmmmm"
+	/* 0F E0 */ "mmmmmmmmmmmmmmmm"
+	/* 0F F0 */ "mmmmmmmmmmmmmmmx";
 
 /*
  * Which general registers each of them writes; a capital stands for a byte register:
@@ -37,14 +61,38 @@ static const char operands[] =
  *   ?  it depends on more than the opcode
  */
 static const char results[] =
-	/*    00 */ "RrGgaa..RrGgaa.." "RrGgaa..RrGgaa.." "RrGgaa..RrGgaa.." "RrGgaa.........."
-	/*    40 */ "................" "........gggggggg" "...g.....g.g...." "................"
-	/*    80 */ "??.?..XxRrGgrg.r" "?yyyyyyyas.....a" "aa..ssss..ssssss" "GGGGGGGGgggggggg"
-	/*    C0 */ "Rr....Rr.....a.." "RrRr...a.......a" "sss............." "......??......R?"
-	/* 0F 00 */ "rsgg.?.........." "..............?." "............gg.." ".s.s............"
-	/* 0F 40 */ "????????????????" "g..............." "................" "........gg....?."
-	/* 0F 80 */ "................" "????????????????" "..?.rr.....rrrrg" "??.r..ggg.?rgggg"
-	/* 0F C0 */ "Xx...g.?gggggggg" ".......g........" "................" "................";
+	/*    00 */ "RrGgaa..RrGgaa.."
+	/*    10 */ "RrGgaa..RrGgaa.."
+	/*    20 */ "RrGgaa..RrGgaa.."
+	/*    30 */ "RrGgaa.........."
+	/*    40 */ "................"
+	/*    50 */ "........gggggggg"
+	/*    60 */ "...g.....g.g...."
+	/*    70 */ "................"
+	/*    80 */ "??.?..XxRrGgrg.r"
+	/*    90 */ "?yyyyyyyas.....a"
+	/*    A0 */ "aa..ssss..ssssss"
+	/*    B0 */ "GGGGGGGGgggggggg"
+	/*    C0 */ "Rr....Rr.....a.."
+	/*    D0 */ "RrRr...a.......a"
+	/*    E0 */ "sss............."
+	/*    F0 */ "......??......R?"
+	/* 0F 00 */ "rsgg.?.........."
+	/* 0F 10 */ "..............?."
+	/* 0F 20 */ "............gg.."
+	/* 0F 30 */ ".s.s............"
+	/* 0F 40 */ "????????????????"
+	/* 0F 50 */ "g..............."
+	/* 0F 60 */ "................"
+	/* 0F 70 */ "........gg....?."
+	/* 0F 80 */ "................"
+	/* 0F 90 */ "????????????????"
+	/* 0F A0 */ "..?.rr.....rrrrg"
+	/* 0F B0 */ "??.r..ggg.?rgggg"
+	/* 0F C0 */ "Xx...g.?gggggggg"
+	/* 0F D0 */ ".......g........"
+	/* 0F E0 */ "................"
+	/* 0F F0 */ "................";
 /* clang-format on */
 
 _Static_assert(sizeof(operands) == 0x201 && sizeof(results) == 0x201, "each opcode has a letter");

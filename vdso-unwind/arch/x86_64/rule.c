@@ -150,7 +150,8 @@ bool vu_step_in_full(struct vu_walk *w, u64 rule)
  *
  * Only the last frame to save a register counts, so this goes backwards and can end early.
  *
- * Return: false, with w->regs as they were, unless the rules are plain and cached.
+ * Return: false, with w->regs as they were, if a rule that it needs is not plain and cached,
+ * or a register cannot be read.
  */
 bool vu_step_all_in_full(struct vu_walk *w, u32 first, u32 last)
 {

@@ -159,8 +159,8 @@ u64 vu_py_add_familiar(struct vu_py_reader *r, u64 frame, u64 end)
 		const struct vu_recent_frames *recent;
 		u64 code, place;
 
-		if (frame == end || !vu_is_in_span(w, frame, VU_SPAN_REACH) ||
-		    vu_py_is_entry(r, frame))
+		if (frame == end || !vu_merge_follow(m) ||
+		    !vu_is_in_span(w, frame, VU_SPAN_REACH) || vu_py_is_entry(r, frame))
 			break;
 		place = vu_py_place(r, frame, &code);
 		recent = vu_merge_recent(m, place);
