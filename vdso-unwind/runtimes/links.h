@@ -25,35 +25,35 @@ static __always_inline bool vu_links_hold(struct vu_walk *w, struct vu_links *li
 }
 
 /* For a loop that would call vu_record(), and nothing else.  Its frames count once it ends. */
-struct vu_batch {
+struct vu_sink {
 	u64 *frames;
 	u64 *stack_pointers;
 	u64 nr;
 	u64 limit;
 };
 
-static __always_inline struct vu_batch vu_batch_begin(const struct vu_walk *w)
+static __always_inline struct vu_sink vu_sink_begin(const struct vu_walk *w)
 {
-	return (struct vu_batch){ w->frames, vu_stack_pointers(w), READ_ONCE(*w->nr),
-				  w->guessed && w->exact ? 0 : w->max_frames };
+	return (struct vu_sink){ w->frames, vu_stack_pointers(w), READ_ONCE(*w->nr),
+				 w->guessed && w->exact ? 0 : w->max_frames };
 }
 
 /* False if vu_record() would fail */
-static __always_inline bool vu_batch_add(struct vu_batch *batch, u64 ip, u64 sp)
+static __always_inline bool vu_sink_add(struct vu_sink *sink, u64 ip, u64 sp)
 {
-	if (batch->nr >= batch->limit)
+	if (sink->nr >= sink->limit)
 		return false;
-	batch->frames[batch->nr] = ip;
-	if (batch->stack_pointers)
-		batch->stack_pointers[batch->nr] = sp;
-	batch->nr++;
+	sink->frames[sink->nr] = ip;
+	if (sink->stack_pointers)
+		sink->stack_pointers[sink->nr] = sp;
+	sink->nr++;
 	return true;
 }
 
-static __always_inline void vu_batch_end(struct vu_walk *w, const struct vu_batch *batch)
+static __always_inline void vu_sink_end(struct vu_walk *w, const struct vu_sink *sink)
 {
 	barrier();
-	WRITE_ONCE(*w->nr, batch->nr);
+	WRITE_ONCE(*w->nr, sink->nr);
 }
 
 /* Make @regs those of a caller, about which no more than its frame pointer stays known. */

@@ -98,7 +98,7 @@ static noinline void step_within(struct vu_walk *w, const struct vu_hotspot *vm,
 	const bool interpreted = blob->kind == VU_BLOB_INTERPRETER;
 	const u64 after = blob->start + 1, to_link = blob->frame_size - 16;
 	u64 ip = regs->r[VU_IP], sp = regs->r[VU_SP], fp = regs->r[VU_FP], size = blob->size;
-	struct vu_batch batch = vu_batch_begin(w);
+	struct vu_sink sink = vu_sink_begin(w);
 
 	if (!(regs->known & BIT(VU_FP)) || (!interpreted && !blob->frame_size))
 		return;
@@ -113,13 +113,13 @@ static noinline void step_within(struct vu_walk *w, const struct vu_hotspot *vm,
 		if (link < sp || link % 8 || link - links.start >= links.count)
 			break;
 		caller = vu_load(link + 8, 8);
-		if (caller - after >= size || !vu_batch_add(&batch, caller, link + 16))
+		if (caller - after >= size || !vu_sink_add(&sink, caller, link + 16))
 			break;
 		ip = caller;
 		fp = vu_load(link, 8);
 		sp = link + 16;
 	}
-	vu_batch_end(w, &batch);
+	vu_sink_end(w, &sink);
 	regs->r[VU_IP] = ip;
 	regs->r[VU_SP] = sp;
 	regs->r[VU_FP] = fp;

@@ -92,7 +92,7 @@ static noinline void follow_links(struct vu_v8_stepper *s)
 	u64 ip = regs->r[VU_IP], sp = regs->r[VU_SP], fp = regs->r[VU_FP], above = s->above;
 	const u64 after = s->functions + 1, size = s->functions_size, framed = s->framed;
 	const struct vu_links links = s->links;
-	struct vu_batch batch = vu_batch_begin(w);
+	struct vu_sink sink = vu_sink_begin(w);
 
 	if (!(regs->known & BIT(VU_FP)) || (ip - after >= size && ip != framed))
 		return;
@@ -100,14 +100,14 @@ static noinline void follow_links(struct vu_v8_stepper *s)
 		u64 caller = vu_load(fp + 8, 8);
 
 		if ((caller - after >= size && (caller != framed || !framed)) ||
-		    !vu_batch_add(&batch, ip, above ?: sp))
+		    !vu_sink_add(&sink, ip, above ?: sp))
 			break;
 		above = 0;
 		ip = caller;
 		sp = fp + 16;
 		fp = vu_load(fp, 8);
 	}
-	vu_batch_end(w, &batch);
+	vu_sink_end(w, &sink);
 	regs->r[VU_IP] = ip;
 	regs->r[VU_SP] = sp;
 	regs->r[VU_FP] = fp;
