@@ -70,6 +70,13 @@ def test_no_chain_is_taken_from_a_stack_that_is_being_copied_back(guest, python)
                  is_complete, 0.95)
 
 
+def test_a_signal_during_a_switch_gets_no_frames_of_the_greenlet_that_was_left(guest):
+    interval, rate = (0.00005, 7999) if is_native(guest) else (0.005, 2999)
+    samples = guest.record(f"{python_with('2')} {SCRIPT} interrupted 1 {interval}", f"-F {rate}").of()
+    assert_share([s for s in samples if s.verdict == "truncated_bad_stack" and "_greenlet" in s.user[-1].file],
+                 lambda s: not functions(s), 1, 10)
+
+
 def test_gevent(guest, python):
     samples = guest.record(f"{python} {SCRIPT} served 1", "-F 499").of()
     assert not any(map(passes_base, samples))

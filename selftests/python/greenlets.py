@@ -7,6 +7,7 @@ Usage: greenlets.py MODE SECONDS [LIBVUNWIND]
 import functools
 import itertools
 import os
+import signal
 import sys
 import time
 
@@ -57,6 +58,14 @@ def switching():
         for _ in range(100):
             for child in children:
                 child.switch()
+
+
+def interrupted():
+    """A signal's frame lies where the greenlet that was left has had its calls."""
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.setitimer(signal.ITIMER_REAL, float(sys.argv[3]), float(sys.argv[3]))
+    switching()
+    signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def asleep(*_):

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Find the sampled thread's states in CPython. */
 #include "runtimes/cpython/reader.h"
+#include "arch/idiom.h"
 
 static __always_inline u32 size_of(const struct vu_cpython *py, enum vu_py_field first,
 				   enum vu_py_field last)
@@ -88,6 +89,13 @@ static bool add_threads(struct vu_py_reader *r)
 	return search_threads(r, first) && r->calls >= calls;
 }
 
+/* The thread's calls are then those of the greenlet that was left, where other frames may be now. */
+static bool has_left_greenlet(const struct vu_merge *m)
+{
+	return !m->w->whole && vu_has_found(m->w, BIT(VU_RUNTIME_greenlet)) &&
+	       vu_in_greenlet_switch(m->w, m->w->frames[vu_merge_nr_native(m) - 1]);
+}
+
 bool vu_cpython_frames(struct vu_merge *m, const struct vu_runtime *rt)
 {
 	const struct vu_merge_mark start = m->now;
@@ -99,6 +107,8 @@ bool vu_cpython_frames(struct vu_merge *m, const struct vu_runtime *rt)
 		vu_merge_unsupported(m, VU_PY_LANGUAGE, r.py.version);
 		return true;
 	}
+	if (has_left_greenlet(m))
+		return false;
 	r.frame_size = size_of(&r.py, VU_PY_FRAME_PREVIOUS, VU_PY_FRAME_OWNER);
 	r.code_size = size_of(&r.py, VU_PY_CODE_FILE, VU_PY_CODE_FIRST_LINE);
 	r.may_know = m->token && !r.py.wider && r.py.scheme != VU_PY_FRAME_OBJECTS &&
