@@ -64,8 +64,9 @@ tidy-kernel-flags = -nostdinc -w $$(head -n1 $(abspath $(lint-module))/module/.m
 	$$(head -n1 $(abspath $(lint-module))/module/.main.o.cmd | grep -oE -- '-DVU_HAVE_\w+')
 # These two object to the kernel's own paravirt and GFP macros.
 tidy-kernel-checks := -clang-analyzer-core.uninitialized.Assign,-misc-redundant-expression
-tidy = xargs -P$$(nproc) -I{} clang-tidy --quiet $(2) {} -- $(tidy-target) $(1) 2>&1 | \
-	awk '!/ warnings? generated/ { print; found = 1 } END { exit found }'
+# Without carets, the compiler does not say how many warnings have been filtered out.
+tidy = xargs -P$$(nproc) -I{} clang-tidy --quiet $(2) {} -- -fno-caret-diagnostics \
+	$(tidy-target) $(1) 2>&1 | awk '{ print; found = 1 } END { exit found }'
 
 lint-tidy: lint-types $(B)/seams/runtimes/list.h
 	printf '%s\n' $(filter-out selftests/seams/%,$(hosted-c)) | $(call tidy,$(tidy-hosted-flags))
