@@ -90,7 +90,8 @@ def test_perf_top_and_perf_trace(adopting):
         perf top --stdio -g -e cpu-clock -F 499 -d 1 -p $! <>keys >top &
         for i in $(seq 100); do grep -qw _start top && break; sleep 0.3; done; cat top""").out
     assert re.search(r"\b_start\b", top) and re.search(r"\bouter\b", top)
-    trace = adopting.run("perf trace --no-syscalls -e syscalls:sys_enter_socketpair "
+    # It reads one CPU's ring after another, and so could meet the event before the exec's mappings.
+    trace = adopting.run("taskset 1 perf trace --no-syscalls -e syscalls:sys_enter_socketpair "
                          "--call-graph fp -- chains server 0.01").err
     assert re.search(r"server \(.*\n\s+main \(.*\n.*\n.*\n\s+_start \(", trace), trace
 
