@@ -24,6 +24,12 @@ static __always_inline bool vu_links_hold(struct vu_walk *w, struct vu_links *li
 	return vu_can_read(w, addr, 16);
 }
 
+/* Likewise without asking, and so only in the mapping that was asked about last */
+static __always_inline bool vu_links_have(struct vu_links links, u64 addr)
+{
+	return addr % 8 == 0 && addr - links.start < links.count;
+}
+
 /* For a loop that would call vu_record(), and nothing else.  Its frames count once it ends. */
 struct vu_sink {
 	u64 *frames;

@@ -155,20 +155,16 @@ bool vu_step_in_full(struct vu_walk *w, u64 rule)
  */
 bool vu_step_all_in_full(struct vu_walk *w, u32 first, u32 last)
 {
-	const struct vu_cache_view view = vu_cache_view(w, 0);
 	struct vu_regs *regs = &w->regs;
 	u64 wanted = ALL_FIELDS, values[VU_IP];
 	vu_reg_set saved = 0, lost = 0;
 
 	for (u32 i = last; i > first && wanted; i--) {
-		const u64 ip = w->frames[i - 1];
+		const bool interrupted = i - 1 == first && regs->interrupted;
 		u64 rule, ra_at;
 
-		if (i - 1 == first && regs->interrupted ? !vu_leaf_get(w, ip, &rule) :
-							  !vu_cache_get(view, ip, &rule))
-			return false;
-		rule = vu_rule_unturn(rule);
-		if (rule & (VU_RULE_SLOW | VU_RULE_GUESS))
+		if (!vu_rule_recall(w, w->frames[i - 1], 0, interrupted, &rule) ||
+		    (rule & (VU_RULE_SLOW | VU_RULE_GUESS)))
 			return false;
 		rule &= wanted;
 		if (!rule)

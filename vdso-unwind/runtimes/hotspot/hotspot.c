@@ -110,7 +110,7 @@ static noinline void step_within(struct vu_walk *w, const struct vu_hotspot *vm,
 	for (;;) {
 		u64 link = interpreted ? fp : sp + to_link, caller;
 
-		if (link < sp || link % 8 || link - links.start >= links.count)
+		if (link < sp || !vu_links_have(links, link))
 			break;
 		caller = vu_load(link + 8, 8);
 		if (caller - after >= size || !vu_sink_add(&sink, caller, link + 16))

@@ -88,51 +88,27 @@ static __always_inline u64 function_id(struct vu_v8_reader *r, u64 shared)
 				    vu_load(at + SCRIPT_TO_LITERAL, 4));
 }
 
-static __always_inline u64 positions_of(const struct vu_v8_reader *r, const struct frame *frame)
-{
-	return vu_v8_field(r, slot(frame, FRAME_BYTECODES) - 1, r->release->bytecode_positions);
-}
-
-/* The id of a frame of @function, if that has @positions */
-static __always_inline u64 place_id(const struct vu_v8_reader *r, const struct frame *frame,
-				    u64 function, u64 positions)
-{
-	const u64 id = vu_hash_pair(function, positions, frame->code);
-
-	return id + (is_baseline(r, frame) ? frame->offset : bytecode_offset(r, frame));
-}
-
-static __always_inline bool has_id(const struct vu_v8_reader *r, const struct frame *frame,
-				   u64 shared)
-{
-	return r->m->token && shared % 8 == 1 && slot(frame, FRAME_BYTECODES) % 8 == 1;
-}
-
 /*
  * The id of a frame that runs the bytecode of @shared, or its baseline code; or 0.
- * Until a function has positions, all its frames have one line.
+ * Until a function has positions, all its frames have one line.  Without @looks at
+ * those, this is quicker, but may give an id that no frame has.
  */
-static noinline u64 id_of(struct vu_v8_reader *r, const struct frame *frame, u64 shared)
+static __always_inline u64 id_of(struct vu_v8_reader *r, const struct frame *frame, u64 shared,
+				 const bool looks)
 {
-	const u64 function = has_id(r, frame, shared) ? function_id(r, shared) : 0;
-	u64 positions;
+	const u64 bytecodes = slot(frame, FRAME_BYTECODES);
+	u64 function, positions;
 
+	if (!r->m->token || shared % 8 != 1 || bytecodes % 8 != 1)
+		return 0;
+	function = function_id(r, shared);
 	if (!function)
 		return 0;
-	positions = positions_of(r, frame);
-	return vu_v8_is_empty(r, positions) ? function : place_id(r, frame, function, positions);
-}
-
-/* Like id_of(), but it may give an id that no frame has. */
-static __always_inline u64 likely_id(struct vu_v8_reader *r, const struct frame *frame, u64 shared)
-{
-	const u64 function = has_id(r, frame, shared) ? function_id(r, shared) : 0;
-	u64 positions;
-
-	if (!function)
-		return 0;
-	positions = positions_of(r, frame);
-	return positions == r->empty ? function : place_id(r, frame, function, positions);
+	positions = vu_v8_field(r, bytecodes - 1, r->release->bytecode_positions);
+	if (looks ? vu_v8_is_empty(r, positions) : positions == r->empty)
+		return function;
+	return vu_hash_pair(function, positions, frame->code) +
+	       (is_baseline(r, frame) ? frame->offset : bytecode_offset(r, frame));
 }
 
 static noinline bool add_new_function(struct vu_v8_reader *r, const struct frame *frame, u64 tagged,
@@ -149,14 +125,14 @@ static noinline bool add_new_function(struct vu_v8_reader *r, const struct frame
 	/* The id may have been made of another script, or of something that stands for it. */
 	if (id && function.script && !r->lacks_lines &&
 	    vu_v8_field(r, function.shared, r->release->shared_script) == function.script + 1 &&
-	    id == id_of(r, frame, function.shared + 1))
+	    id == id_of(r, frame, function.shared + 1, true))
 		vu_known_keep(r->m, id, first);
 	return true;
 }
 
 static noinline bool add_otherwise(struct vu_v8_reader *r, struct frame frame, u64 shared)
 {
-	const u64 id = id_of(r, &frame, shared);
+	const u64 id = id_of(r, &frame, shared, true);
 
 	return (id && vu_known_add(r->m, id)) ||
 	       add_new_function(r, &frame, slot(&frame, FRAME_FUNCTION), id);
@@ -167,7 +143,7 @@ static __always_inline bool add_function(struct vu_v8_reader *r, const struct fr
 	const u64 tagged = slot(frame, FRAME_FUNCTION);
 	const u64 shared =
 		tagged % 8 == 1 ? vu_v8_field(r, tagged - 1, r->release->function_shared) : 0;
-	const u64 id = likely_id(r, frame, shared);
+	const u64 id = id_of(r, frame, shared, false);
 
 	return (id && vu_known_add(r->m, id)) || add_otherwise(r, *frame, shared);
 }

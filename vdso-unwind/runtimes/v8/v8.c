@@ -96,7 +96,7 @@ static noinline void follow_links(struct vu_v8_stepper *s)
 
 	if (!(regs->known & BIT(VU_FP)) || (ip - after >= size && ip != framed))
 		return;
-	while (fp >= sp && fp % 8 == 0 && fp - links.start < links.count) {
+	while (fp >= sp && vu_links_have(links, fp)) {
 		u64 caller = vu_load(fp + 8, 8);
 
 		if ((caller - after >= size && (caller != framed || !framed)) ||
