@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Threads that sleep and wait for a lock, and print for how long each function
- * has been off its CPU, in seconds: the time that passed, less the CPU time.
+ * has been off its CPU, in seconds: at least the time that passed less the CPU
+ * time, and at most the time that passed.  The scheduler charges a thread from
+ * the moment that it is woken, so what a virtual CPU takes to come out of idle
+ * is both CPU time and time off the CPU.
  */
 #include <pthread.h>
 #include <semaphore.h>
@@ -12,35 +15,41 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sem_t taken, released;
-static double napped, held, blocked;
+static struct wait {
+	double least, most;
+} napped, held, blocked;
 
-static double idle_time(void)
+/* @sign is -1 before the wait, and 1 after it. */
+static void read_clocks(struct wait *wait, int sign)
 {
 	struct timespec cpu;
+	double time;
 
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
-	return now() - (double)cpu.tv_sec - (double)cpu.tv_nsec / 1e9;
+	time = now();
+	wait->least += sign * (time - (double)cpu.tv_sec - (double)cpu.tv_nsec / 1e9);
+	wait->most += sign * time;
 }
 
 FRAME void nap(void)
 {
-	napped -= idle_time();
+	read_clocks(&napped, -1);
 	usleep(30000);
-	napped += idle_time();
+	read_clocks(&napped, 1);
 }
 
 FRAME void hold_lock(void)
 {
-	held -= idle_time();
+	read_clocks(&held, -1);
 	usleep(60000);
-	held += idle_time();
+	read_clocks(&held, 1);
 }
 
 FRAME void wait_for_lock(void)
 {
-	blocked -= idle_time();
+	read_clocks(&blocked, -1);
 	pthread_mutex_lock(&lock);
-	blocked += idle_time();
+	read_clocks(&blocked, 1);
 }
 
 FRAME void *contend(void *unused)
@@ -71,6 +80,8 @@ int main(void)
 		work(0.01);
 	}
 	CHECK(!pthread_join(thread, NULL));
-	printf("nap %f\nhold_lock %f\nwait_for_lock %f\n", napped, held, blocked);
+	printf("nap %f %f\n", napped.least, napped.most);
+	printf("hold_lock %f %f\n", held.least, held.most);
+	printf("wait_for_lock %f %f\n", blocked.least, blocked.most);
 	return 0;
 }

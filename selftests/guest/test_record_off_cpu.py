@@ -25,14 +25,16 @@ def waits_of(recording):
 @pytest.mark.parametrize("options", ["--off-cpu", "-a -e offcpu-time"])
 def test_waits_fall_on_their_stacks_and_add_up(guest, options):
     recording = guest.record("waits", options)
-    measured = dict(line.split() for line in recording.result.out.splitlines())
+    measured = {name: (float(least), float(most))
+                for name, least, most in map(str.split, recording.result.out.splitlines())}
     assert measured.keys() == WAITS.keys()
     for function, (chain, in_kernel) in WAITS.items():
         total = sum(s.period for s in waits_of(recording)
                     if is_complete(s) and re.fullmatch(f"{chain}(;libc)+", s.chain)
                     and any(frame.symbol == in_kernel for frame in s.kernel)) / 1e9
-        print(f"{function}: {total:.4f} s recorded, {measured[function]} s measured")
-        assert total == pytest.approx(float(measured[function]), rel=0.05)
+        least, most = measured[function]
+        print(f"{function}: {total:.4f} s recorded, {least} to {most} s measured")
+        assert 0.95 * least <= total <= 1.02 * most
     assert bool(busy(recording)) == (options == "--off-cpu")
     summary = summary_of(recording.result)
     assert summary["samples"] == len(recording.samples) == sum(
