@@ -279,6 +279,9 @@ static __always_inline bool vu_cache_get(struct vu_cache_view view, u64 ra, u64 
 
 	if (likely(vu_entry_get(vu_cache_at(view, at), salted, turned)))
 		return true;
+	/* While the home has never been used nothing overflows, and that line is seldom at hand. */
+	if (!*turned)
+		return false;
 	at = vu_cache_overflow(view, salted);
 	for (int i = 0; i < VU_CACHE_PROBES; i++) {
 		if (vu_entry_get(vu_cache_at(view, at) + i, salted, turned))

@@ -143,8 +143,10 @@ static __always_inline bool vu_step_in_assembly(struct vu_simple_frame *f,
 		".else\n"
 		"	je	1b\n"
 		".endif\n"
-		/* The first entry of the overflow */
-		"9:	xor	%[turned], %[x]\n"
+		/* The first entry of the overflow, unless the home has never been used */
+		"9:	test	%[turned], %[turned]\n"
+		"	jz	14f\n"
+		"	xor	%[turned], %[x]\n"
 		"	mov	%[x], %[ip]\n"
 		"	shr	%[overflow], %[ip]\n"
 		"	and	%[mask], %[ip]\n"
@@ -156,7 +158,7 @@ static __always_inline bool vu_step_in_assembly(struct vu_simple_frame *f,
 		".else\n"
 		"	je	1b\n"
 		".endif\n"
-		"	xor	%k[t], %k[t]\n"
+		"14:	xor	%k[t], %k[t]\n"
 		"	jmp	4f\n"
 		/*
 		 * Is VU_RULE_FP the only flag?  Then load %rbp.  It was saved below a word
