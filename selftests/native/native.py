@@ -19,6 +19,7 @@ PEERS = {LIBUNWIND: "unw_backtrace", GLIBC: "glibc", FRAME_POINTERS: "frame poin
 SHAPES = ("same", "mixed")
 DEPTHS = (8, 64, 1024)
 COLD_RUNS = 21
+COMPILER_RUNS = 5
 # Real stacks have the depth that they have; these count as 64 frames.
 ABOUT_64 = range(48, 81)
 SOURCE = """
@@ -83,7 +84,8 @@ def sample_compiler(sampler: Path, mode: str) -> list[list[float]]:
 def real(bench: Path, ticks_per_ns: float) -> None:
     heading("Stacks of cc1plus, sampled in malloc() and in a timer's signal handler", "ns/frame")
     for mode in ("malloc", "timer"):
-        samples = sample_compiler(bench.with_name("sampler.so"), mode)
+        samples = [sample for _ in range(COMPILER_RUNS)
+                   for sample in sample_compiler(bench.with_name("sampler.so"), mode)]
         wrong = sum(not sample[1] for sample in samples)
         if wrong:
             sys.exit(f"the walkers disagree on {wrong} of {len(samples)} stacks")
