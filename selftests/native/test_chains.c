@@ -234,7 +234,8 @@ TEST_EACH(a_guess_is_returned_only_with_a_verdict, 2)
 }
 END_TEST
 
-TEST_EACH(another_library_at_the_same_address_is_noticed, 2)
+static void through_one_library_after_another(bool without_id,
+					      void (*call)(void (*hop)(void (*)(void))))
 {
 	static const char *const names[2][2] = { { "hop-24.so", "hop-56.so" },
 						 { "hop-24-no-id.so", "hop-56-no-id.so" } };
@@ -243,16 +244,59 @@ TEST_EACH(another_library_at_the_same_address_is_noticed, 2)
 	/* glibc's first walk loads a library too. */
 	walk_and_compare();
 	for (int i = 0; i < 4; i++) {
-		void *library = dlopen(beside_tests(names[_i][i % 2]), RTLD_NOW);
+		void *library = dlopen(beside_tests(names[without_id][i % 2]), RTLD_NOW);
 		void (*hop)(void (*)(void)) = library ? dlsym(library, "hop") : NULL;
 
 		first = first ?: hop;
 		if (!hop || hop != first)
 			ck_abort_msg("the library is not where the last one was");
 		else
-			hop(walk_and_compare);
+			call(hop);
 		ck_assert(!dlclose(library));
 	}
+}
+
+static void hop_and_compare(void (*hop)(void (*)(void)))
+{
+	hop(walk_and_compare);
+}
+
+TEST_EACH(another_library_at_the_same_address_is_noticed, 2)
+{
+	through_one_library_after_another(_i, hop_and_compare);
+}
+END_TEST
+
+static void compare_on_step(int signal)
+{
+	(void)signal;
+	walk_and_compare();
+	steps++;
+}
+
+static void use_libc(void)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%d %s", steps, "steps");
+}
+
+static void step_through(void (*hop)(void (*)(void)))
+{
+	toggle_trap_flag();
+	descend(20, steps, use_libc);
+	hop(use_libc);
+	toggle_trap_flag();
+}
+
+/* Such walks start with what earlier ones have learnt about the program and about libc. */
+TEST_EACH(new_instructions_are_walked_with_a_grown_cache, 2)
+{
+	walk_many_paths(NULL);
+	use_libc();
+	sigaction(SIGTRAP, &(struct sigaction){ .sa_handler = compare_on_step }, NULL);
+	through_one_library_after_another(_i, step_through);
+	ck_assert_int_gt(steps, 1000);
 }
 END_TEST
 

@@ -9,9 +9,6 @@
  */
 #define FIRST_STACK_SIZE (128UL << 10)
 
-#define SCANNED 2048
-#define NEAR_CODE (32UL << 20)
-
 /*
  * Not aligned to a page: in the shared library, the table at its first size then
  * fits in the rest of the page of .data, which the loader has written to already.
@@ -76,45 +73,14 @@ static noinline void prepare(void)
 	__atomic_fetch_or(&cache.returns[BIT(VU_CACHE_MIN_BITS)].check, 0, __ATOMIC_RELAXED);
 }
 
-static __always_inline void fetch(const void *start, const void *end)
-{
-	for (; start < end; start += VU_CACHE_LINE)
-		__builtin_prefetch(start, 0, 2);
-}
-
-/*
- * A sampled instruction that is new is a sign that the program has run since the last walk,
- * and has pushed all that a walk needs out of the CPU's caches.  A walk would wait for one
- * line after another, so ask for them all at once.  Which rules it will need, the words
- * on the stack tell that are close to that instruction.
- */
-static noinline __hot void warm_up(u64 ip, u64 sp, u64 stack_end)
-{
-	const u64 mask = READ_ONCE(cache.grown) & VU_CACHE_MASK(VU_CACHE_MAX_BITS);
-	const u64 end = stack_end - sp < SCANNED ? stack_end : sp + SCANNED;
-
-	if (!mask)
-		return;
-	__builtin_prefetch(&cache.search_hints[(ip >> VU_SEARCH_HINT_SHIFT) % VU_SEARCH_HINTS]);
-	fetch(vu_common_text, vu_quick_text_end);
-	fetch(&vu_segments, &vu_segments.region[7]);
-	for (; sp + 8 <= end; sp += 8) {
-		const u64 word = vu_load(sp, 8);
-
-		if (word - ip + NEAR_CODE >= 2 * NEAR_CODE)
-			continue;
-		__builtin_prefetch((void *)cache.returns + (word & mask));
-		if (VU_HINTS)
-			__builtin_prefetch(&cache.hints[word >> VU_HINT_SHIFT & (VU_HINTS - 1)]);
-	}
-}
-
+/* @stopped_at is the address that walk_simply() could not pass, or 0. */
 static noinline __hot int walk_in_full(const ucontext_t *context, void **buffer, int size,
 				       enum vunwind_verdict *verdict,
-				       const struct vu_caller *caller)
+				       const struct vu_caller *caller, u64 stopped_at)
 {
 	struct vu_self self;
 	struct vu_walk *w = &self.walk;
+	const struct vu_brief_source *briefs;
 	enum vunwind_verdict end;
 	u32 nr;
 
@@ -135,7 +101,13 @@ static noinline __hot int walk_in_full(const ucontext_t *context, void **buffer,
 	w->nr = &nr;
 	start_at(&w->regs, context, caller);
 
-	end = vu_walk(w);
+	vu_forget_mappings(w);
+	briefs = vu_cache_has_grown(w) ? vu_self_briefs(stopped_at) : NULL;
+	if (briefs)
+		w->briefs = *briefs;
+	end = vu_walk_again(w);
+	if (!briefs && vu_cache_has_grown(w))
+		vu_self_keep_briefs(w);
 	if (verdict)
 		*verdict = end;
 	return nr;
@@ -144,17 +116,18 @@ static noinline __hot int walk_in_full(const ucontext_t *context, void **buffer,
 /*
  * Most warm walks meet only simple frames and signal frames, on one stack.  For
  * those this does what vu_walk() would, with its state in registers: no address
- * of @w or @r may escape.  Return false at anything else.
+ * of @w or @r may escape.  Return false at anything else.  *@is_cold is set
+ * if that looks like the first walk after the program has run.
  */
 static __always_inline bool walk_simply(struct vu_walk *w, struct vu_simple_frame *r,
-					enum vunwind_verdict *end)
+					enum vunwind_verdict *end, bool *is_cold)
 {
 	struct vu_cache_view view = vu_cache_view(w, 0);
 
 	for (;;) {
 		if (unlikely(!vu_start_steps(w, r, view))) {
 			if (w->regs.interrupted && is_on_stack(r))
-				warm_up(r->ip, r->sp, w->stack_end);
+				*is_cold = vu_self_warm_up(&cache, r->ip, r->sp, w->stack_end);
 			break;
 		}
 		if (!is_on_stack(r) || !vu_step_while_cached(w, r, view, !w->regs.interrupted))
@@ -193,13 +166,20 @@ __hot int vu_backtrace(const ucontext_t *context, void **buffer, int size,
 	};
 	struct vu_simple_frame r = { .out = w.frames };
 	enum vunwind_verdict end = VUNWIND_TRUNCATED_DEPTH;
+	bool is_cold = false;
 
 	set_stack(&w, caller);
 	r.first_word = w.stack_start;
 	r.last_word = w.stack_end - 8;
 	start_at(&w.regs, context, caller);
-	if (size > 0 && (READ_ONCE(is_first) || !w.stack_end || !walk_simply(&w, &r, &end)))
-		return walk_in_full(context, buffer, size, verdict, caller);
+	if (size > 0 &&
+	    (READ_ONCE(is_first) || !w.stack_end || !walk_simply(&w, &r, &end, &is_cold))) {
+		const int nr = walk_in_full(context, buffer, size, verdict, caller, r.ip);
+
+		if (is_cold)
+			vu_self_note_frames(w.frames, nr);
+		return nr;
+	}
 	if (verdict)
 		*verdict = end;
 	return (int)(r.out - w.frames);

@@ -42,6 +42,13 @@ static u64 known_maps[BIT(KNOWN_MAP_BITS)];
  */
 struct vu_segments vu_segments;
 
+/* For each of those, what it took to open its briefs.  Whoever claims one writes it, once. */
+static struct kept_briefs {
+	_Alignas(VU_CACHE_LINE) bool is_claimed;
+	bool is_ready;
+	struct vu_brief_source source;
+} kept_briefs[VU_SELF_SEGMENTS];
+
 struct object {
 	struct dl_find_object found;
 	const Elf64_Phdr *phdr;
@@ -143,15 +150,21 @@ static bool stays(const struct object *obj)
 	return obj->found.dlfo_link_map == program_map() || is_permanent(obj->found.dlfo_link_map);
 }
 
-static const struct vu_region *recall(const struct vu_walk *w, u64 addr)
+static __always_inline const struct vu_region *kept_segment(u64 addr)
 {
-	const u32 nr = vu_cache_has_grown(w) ? READ_ONCE(vu_segments.nr) : 0;
+	const u32 nr = READ_ONCE(vu_segments.nr);
 
 	for (const struct vu_region *r = vu_segments.region;
 	     r < vu_segments.region + nr && r < vu_segments.region + VU_SELF_SEGMENTS; r++)
 		if (addr < __atomic_load_n(&r->end, __ATOMIC_ACQUIRE) && addr >= r->start)
 			return r;
 	return NULL;
+}
+
+/* A short-lived process is spared the page. */
+static const struct vu_region *recall(const struct vu_walk *w, u64 addr)
+{
+	return vu_cache_has_grown(w) ? kept_segment(addr) : NULL;
 }
 
 static void keep(const struct vu_region *region)
@@ -188,6 +201,34 @@ __hot bool vu_self_segment(const struct vu_walk *w, u64 addr, struct vu_region *
 	if (known)
 		*region = *known;
 	return known || ask_loader(w, addr, region);
+}
+
+/* What a walk may start with as its briefs if it will need that of @pc, or NULL */
+__hot const struct vu_brief_source *vu_self_briefs(u64 pc)
+{
+	const struct vu_region *text = kept_segment(pc);
+	const struct kept_briefs *kept = text ? &kept_briefs[text - vu_segments.region] : NULL;
+
+	return kept && __atomic_load_n(&kept->is_ready, __ATOMIC_ACQUIRE) ? &kept->source : NULL;
+}
+
+/* Keep w->briefs, if none of the memory that it tells of can go. */
+void vu_self_keep_briefs(const struct vu_walk *w)
+{
+	const struct vu_brief_source *source = &w->briefs;
+	const struct vu_region *text = source->code_size ? kept_segment(source->code) : NULL;
+	const struct vu_region *entries = text ? kept_segment(source->entries) : NULL;
+	struct kept_briefs *kept;
+
+	if (!entries || source->entries_end > entries->end || source->cie.addr < source->entries ||
+	    source->cie.addr >= source->entries_end)
+		return;
+	kept = &kept_briefs[text - vu_segments.region];
+	if (READ_ONCE(kept->is_claimed) ||
+	    __atomic_exchange_n(&kept->is_claimed, true, __ATOMIC_RELAXED))
+		return;
+	kept->source = *source;
+	__atomic_store_n(&kept->is_ready, true, __ATOMIC_RELEASE);
 }
 
 static u64 hash_build_id(u64 hash, const u8 *id, u64 size)

@@ -74,7 +74,11 @@ int vu_backtrace(const ucontext_t *context, void **buffer, int size, enum vunwin
 		 const struct vu_caller *caller);
 bool vu_self_stack(struct vu_self *self, u64 addr, struct vu_region *region);
 bool vu_self_segment(const struct vu_walk *w, u64 addr, struct vu_region *region);
+const struct vu_brief_source *vu_self_briefs(u64 pc);
+void vu_self_keep_briefs(const struct vu_walk *w);
 bool vu_self_page(struct vu_self *self, u64 addr, struct vu_region *region);
+bool vu_self_warm_up(const struct vu_cache *cache, u64 ip, u64 sp, u64 stack_end);
+void vu_self_note_frames(const u64 *frames, int nr);
 
 static inline bool vu_stack_holds(u64 page)
 {
