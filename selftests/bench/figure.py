@@ -26,8 +26,12 @@ class Figure:
     def value(self) -> float:
         return median(self.runs)
 
+    def __format__(self, form: str) -> str:
+        form = form or ",.0f"
+        return f"{self.value:{form}} ±{(max(self.runs) - min(self.runs)) / 2:{form}}"
+
     def __str__(self) -> str:
-        return f"{self.value:,.0f} ±{(max(self.runs) - min(self.runs)) / 2:,.0f}"
+        return format(self)
 
     def ratio(self, peer: "Figure", digits: int = 2) -> str:
         low, high = min(self.runs) / max(peer.runs), max(self.runs) / min(peer.runs)

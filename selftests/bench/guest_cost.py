@@ -17,11 +17,11 @@ from runtime_cost import runtimes
 MEMORY = "/sys/class/misc/vunwind/counters/memory_bytes"
 
 
-def per_sample(guest: Guest, recorder: str, work: str, repeats: int = REPEATS) -> Figure:
+def per_sample(guest: Guest, recorder: str, work: str) -> Figure:
     """The extra instructions, over the periods that the program was running for."""
     # The kernel may still be freeing what the last run left.
     bare = numbers(guest, f"sleep 30; {work}")[0]
-    totals = [numbers(guest, f"sleep 30; {recorder} -- {work}")[0] for _ in range(repeats)]
+    totals = [numbers(guest, f"sleep 30; {recorder} -- {work}")[0] for _ in range(REPEATS)]
     return Figure([(total - bare) / (total / PERIOD_NS) for total in totals])
 
 
@@ -67,8 +67,9 @@ def first(guest: Guest) -> None:
         return Figure([numbers(guest, script)[0] / 100 for _ in range(REPEATS)])
 
     peer, ours = run(f"{PERF} -g", "cost-fp"), run("vunwind record", "cost")
-    print(f"A process that is sampled once: {ours.value - peer.value:,.0f} more instructions than "
-          f"under perf record -g; its whole life, {ours.ratio(peer)}")
+    more = Figure([total - peer.value for total in ours.runs])
+    print(f"A process that is sampled once: {more} more instructions than under perf record -g; "
+          f"its whole life, {ours.ratio(peer)}")
 
 
 def bystander(guest: Guest) -> None:
@@ -96,35 +97,36 @@ def scale(guest: Guest) -> None:
     recorder = f"{VUNWIND} -m 16384"
     print("Ten times as many: instructions per sample, without writing the file")
     for mode, usual in ("depth", 64), ("threads", 100), ("libraries", 100), ("processes", 100):
-        few, many = (per_sample(guest, recorder, f"cost {mode} {n}", 1)
-                     for n in (usual, 10 * usual))
-        ratio = many.value / few.value
-        print(f"  {mode} {usual} to {10 * usual}: {few.value:,.0f} to {many.value:,.0f}, "
-              + (f"{ratio / 10:.2f} per frame" if mode == "depth" else f"{ratio:.2f}"), flush=True)
+        few, many = (per_sample(guest, recorder, f"cost {mode} {n}") for n in (usual, 10 * usual))
+        ratio = (f"{many.value / few.value / 10:.2f} per frame" if mode == "depth"
+                 else many.ratio(few))
+        print(f"  {mode} {usual} to {10 * usual}: {few} to {many}, {ratio}", flush=True)
 
 
 def memory(guest: Guest) -> None:
-    def held(work: str) -> int:
-        return numbers(guest, f"sleep 1; {VUNWIND} -- {work}")[-1]
+    def held(work: str) -> Figure:
+        return Figure([numbers(guest, f"sleep 30; {VUNWIND} -- {work}")[-1] / 1024
+                       for _ in range(REPEATS)])
 
     print("Memory that the module holds, arenas included")
     for mode in "processes", "threads":
-        one, *more = (held(f"cost {mode} {n}") for n in (1, 100, 1000))
-        print(f"  {mode}: {(more[0] - one) / 99 / 1024:.1f} KiB each of 100, "
-              f"{(more[1] - one) / 999 / 1024:.1f} KiB each of 1,000")
+        one = held(f"cost {mode} 1").value
+        for n in 100, 1000:
+            each = Figure([(total - one) / (n - 1) for total in held(f"cost {mode} {n}").runs])
+            print(f"  each of {n:,} {mode}: {each:.1f} KiB")
     show = f"console.log(require('fs').readFileSync('{MEMORY}', 'ascii'))"
     busy = "for (let i = 0; i < 3e4; i++) JSON.parse(JSON.stringify({i, a: [/x/.test(i)]}))"
-    print(f"  cat, as small as a program gets: {held(f'cat {MEMORY}') / 1024:.0f} KiB")
+    print(f"  cat, as small as a program gets: {held(f'cat {MEMORY}')} KiB")
     if node := shutil.which("node"):
-        total = held(shlex.join([node, "-e", f"{busy}; {show}"]))
-        print(f"  node, with all its threads: {total / 1024:.0f} KiB")
+        print(f"  node, with all its threads: {held(shlex.join([node, '-e', f'{busy}; {show}']))} KiB")
     else:
         print("  node: skipped, since there is none on the path")
     guest.run(INPUTS)
     for name in "gcc", "javac", "tsc":
-        looks = numbers(guest, f"sleep 30; vunwind record -F 1999 -- {PROGRAMS[name]} >/dev/null &\n"
-                               f"while kill -0 $! 2>/dev/null; do cat {MEMORY}; sleep 0.1; done")
-        print(f"  {name}, at most: {max(looks) / 1024:.0f} KiB", flush=True)
+        script = (f"sleep 30; vunwind record -F 1999 -- {PROGRAMS[name]} >/dev/null &\n"
+                  f"while kill -0 $! 2>/dev/null; do cat {MEMORY}; sleep 0.1; done")
+        most = Figure([max(numbers(guest, script)) / 1024 for _ in range(REPEATS)])
+        print(f"  {name}, at most: {most} KiB; the largest, {max(most.runs):.0f}", flush=True)
 
 
 def main(kernel: str, *names: str) -> None:
