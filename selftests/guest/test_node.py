@@ -28,7 +28,8 @@ def comparable(frames, lines=True):
 
 
 def assert_matches(guest, release, flags, lines):
-    samples = while_working(guest, guest.record(f"{node(release, flags)} 0.6", "-F 499").of())
+    seconds = 0.6 if is_native(guest) else 1
+    samples = while_working(guest, guest.record(f"{node(release, flags)} {seconds}", "-F 499").of())
     assert_known(samples, {comparable(stack, lines) for stack in backtraces("js", node(release))}, 0.95,
                  frames_of=lambda sample: comparable(sample.logical, lines), in_spin=0.8)
     return samples
