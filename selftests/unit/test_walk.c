@@ -74,6 +74,24 @@ TEST(zero_is_not_a_root_on_the_main_stack)
 	assert_chain(fake_walk(IN(LEAF)), VUNWIND_TRUNCATED_BAD_ADDRESS, IN(LEAF));
 }
 
+/* With CET, glibc's _start says that it has no caller only after its first instruction. */
+TEST_EACH(argc_is_no_return_address, 3)
+{
+	const size_t top = 4;
+
+	make_functions();
+	host.start_stack = STACK + 8 * top;
+	fake.stack[top] = _i;
+	fake.regs[VU_SP] = host.start_stack;
+	assert_chain(fake_walk(FN(LEAF)), VUNWIND_COMPLETE, FN(LEAF));
+
+	fake.regs[VU_SP] -= 8;
+	fake.stack[top - 1] = IN(LEAF);
+	assert_chain(fake_walk(FN(LEAF)), VUNWIND_COMPLETE, FN(LEAF), IN(LEAF));
+	fake.stack[top - 1] = _i;
+	assert_chain(fake_walk(FN(LEAF)), VUNWIND_TRUNCATED_BAD_ADDRESS, FN(LEAF));
+}
+
 static const u64 wild[] = { 0, STACK - 16, STACK + STACK_SIZE - 7, -8UL, -1UL, 1UL << 63 };
 
 TEST_EACH(wild_pointer_is_bad_stack, ARRAY_SIZE(wild))

@@ -145,6 +145,15 @@ static bool is_root(struct vu_walk *w, const struct vu_simple_frame *f)
 	       f->sp == w->start_stack && (VU_CALL_PUSHES || *w->nr > 1);
 }
 
+/* How does a walk end whose next frame would have @sp, and an @ip that is not code? */
+static noinline int end_before(struct vu_walk *w, u64 ip, u64 sp)
+{
+	/* That is argc, so the last frame is an entry point whose CFI does not say so, or not yet. */
+	if (VU_CALL_PUSHES && w->start_stack && sp == w->start_stack + 8)
+		return 0;
+	return !ip && vu_may_end_fiber(w, sp) ? VU_GUESSED_ROOT : VUNWIND_TRUNCATED_BAD_ADDRESS;
+}
+
 /* Return 0 once the outermost frame has been recorded. */
 static int walk_frames(struct vu_walk *w)
 {
@@ -171,7 +180,7 @@ static int walk_frames(struct vu_walk *w)
 			return VUNWIND_TRUNCATED_BAD_ADDRESS;
 		/* A return address that is not code is no frame; the sampled one is a fact. */
 		if (err == VUNWIND_TRUNCATED_BAD_ADDRESS && *w->nr)
-			return !f.ip && vu_may_end_fiber(w, f.sp) ? VU_GUESSED_ROOT : err;
+			return end_before(w, f.ip, f.sp);
 		err = vu_record(w, f.ip, f.sp) ?: err;
 		if (err || is_root(w, &f))
 			return err;
