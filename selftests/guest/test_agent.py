@@ -6,7 +6,7 @@ import re
 import pytest
 from command import summary_of, until
 from native import need_root
-from recording import assert_share, is_complete
+from recording import assert_share, is_complete, need_samples
 from shapes import MAIN, assert_known_chains
 
 # How each kind of clock is come by: (what runs the recorder, its options)
@@ -55,6 +55,16 @@ def test_still_sampled_by_the_agent(record, case):
     "processes first_stack", "processes new_threads", "processes many_mappings"])
 def test_the_program_sees_what_it_would_have(record, case):
     record(f"hazard-{case}")
+
+
+def test_no_copy_shows_a_walk_however_long_it_takes(guest):
+    """The agent itself may sample the ends of its handler, but only a copy can be too short."""
+    samples = guest.record("hazard-processes many_mappings", "--source signal -F 10000").of()
+    looping = [s.time for s in samples if s.user and re.search(r"/perf-\d+\.map|//anon", s.user[0].file)]
+    need_samples(len(looping), 10)
+    first, last = min(looping), max(looping)
+    assert not [s.chain for s in samples if first < s.time < last and
+                s.verdict == "truncated_short_copy" and "libvunwind-agent" in s.user[0].file]
 
 
 @pytest.mark.parametrize("case", ["small_stacks", "small_signal_stack"])

@@ -122,6 +122,9 @@ static bool is_wanted(struct vu_signal_source *signal, const struct vu_raw_sampl
 		thread->dropped++;
 		return false;
 	}
+	/* However long a walk takes, that is not the program's time. */
+	if (is_in_agent(signal, &sample->copy))
+		return false;
 	if (thread->dropped == SILENT_TICKS) {
 		thread->dropped++;
 		thread->copied_from = time;
