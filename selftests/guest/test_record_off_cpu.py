@@ -45,7 +45,10 @@ def test_waits_fall_on_their_stacks_and_add_up(guest, options):
 def test_being_preempted_is_not_waiting(guest):
     recording = guest.record("taskset 1 chains threads 0.4", "--off-cpu")
     assert len({s.tid for s in busy(recording)}) == 4
-    assert not any(s.user[0].symbol == "burn" for s in waits_of(recording) if s.user)
+    # They are preempted every few milliseconds.  With PREEMPT_RT, each may also sleep on a spinlock.
+    waits = [[f.symbol for f in s.kernel] for s in waits_of(recording)
+             if s.user and s.user[0].symbol == "burn"]
+    assert len(waits) <= (4 if guest.kernel.endswith("rt") else 0), waits
     assert any(s.chain.startswith(f"{MAIN};threads") for s in waits_of(recording))
 
 
