@@ -117,6 +117,23 @@ def test_copies_take_over_from_an_agent_that_cannot_be_heard(guest):
     assert sum(s.period for s in recording.samples) <= 0.5e9
 
 
+def test_a_recorder_that_is_held_up_takes_no_agent_for_silent(guest):
+    """It sorts at each step of a batch, and there it now loses its CPU for 40 ticks."""
+    guest.run("""cat >slow.c <<'END'
+        #define _GNU_SOURCE
+        #include <stdlib.h>
+        #include <unistd.h>
+        void qsort(void *base, size_t nr, size_t size, int (*compare)(const void *, const void *))
+        {
+            usleep(10000);
+            qsort_r(base, nr, size, (void *)compare, NULL);
+        }\nEND
+        gcc -shared -fPIC -o slow.so slow.c""")
+    recording = guest.record("hazard-processes deep", "--source signal -F 4000", "LD_PRELOAD=$PWD/slow.so")
+    assert_agent_walked(in_compute(recording), 100)
+    assert "blocked the agent's signal" not in recording.result.err
+
+
 @pytest.mark.parametrize("program, why", [
     ("chains-static", "is statically linked"), ("kinds-musl", "does not use this system's C library"),
     ("chains-32", "is not a 64-bit program"), ("chains-asan", "uses a sanitizer")])

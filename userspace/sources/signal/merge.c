@@ -218,14 +218,12 @@ static int compare_messages(const void *left, const void *right)
 	return vu_compare(a->time, b->time) ?: vu_compare(a, b);
 }
 
-/* Pointers to the messages that have come, oldest first */
-static struct vu_buf read_messages(struct vu_signal_source *signal)
+/* Pointers to the messages, oldest first */
+static struct vu_buf sort_messages(const struct vu_buf *messages)
 {
-	struct vu_buf *messages = &signal->messages, order = {};
 	const struct vu_message *message;
+	struct vu_buf order = {};
 
-	messages->size = 0;
-	vu_inbox_read(&signal->inbox, messages);
 	for (size_t pos = 0; pos < messages->size; pos += message->size) {
 		message = messages->data + pos;
 		vu_buf_add(&order, &message, sizeof(void *));
@@ -235,25 +233,53 @@ static struct vu_buf read_messages(struct vu_signal_source *signal)
 	return order;
 }
 
-/* The messages are read first, so the rings have all that came before them. */
-void vu_signal_convert(struct vu_source *source, struct vu_sampler *sampler)
+/* Take the batch and the messages by their times.  Return how many of those came before its end. */
+static size_t merge(struct vu_signal_source *signal, struct vu_sampler *sampler,
+		    struct vu_batch *batch, const struct vu_buf *order)
 {
-	struct vu_signal_source *signal = (struct vu_signal_source *)source;
-	struct vu_buf order = read_messages(signal);
-	const struct vu_message *const *messages = order.data;
-	const size_t nr = vu_buf_count(&order, void *);
-	struct vu_batch batch = vu_copy_collect(sampler);
+	const struct vu_message *const *messages = order->data;
+	const size_t nr = vu_buf_count(order, void *);
 	const struct vu_batch_item *item;
 	size_t next = 0;
 
-	vu_buf_for_each(item, &batch.items) {
+	vu_buf_for_each(item, &batch->items) {
 		while (next < nr && messages[next]->time <= item->time)
 			take_message(signal, sampler, messages[next++]);
 		take_record(signal, sampler, item);
-		vu_batch_release(&batch, item, &sampler->rings);
+		vu_batch_release(batch, item, &sampler->rings);
 	}
-	while (next < nr)
-		take_message(signal, sampler, messages[next++]);
+	return next;
+}
+
+/*
+ * A message needs the mappings that came before it, and a copy the messages, or its agent would
+ * seem silent.  The recorder can lose its CPU at any point, so it reads the messages on both sides
+ * of the rings.  Those of the second reading that are newer than the batch wait for the next.
+ */
+void vu_signal_convert(struct vu_source *source, struct vu_sampler *sampler)
+{
+	struct vu_signal_source *signal = (struct vu_signal_source *)source;
+	struct vu_buf *messages = &signal->messages, order, waiting = {};
+	struct vu_batch batch;
+	size_t early;
+
+	vu_inbox_read(&signal->inbox, messages);
+	early = messages->size;
+	batch = vu_copy_collect(sampler);
+	vu_inbox_read(&signal->inbox, messages);
+	order = sort_messages(messages);
+	for (size_t i = merge(signal, sampler, &batch, &order); i < vu_buf_count(&order, void *);
+	     i++) {
+		const struct vu_message *message = ((void **)order.data)[i];
+
+		if ((const void *)message < messages->data + early)
+			take_message(signal, sampler, message);
+		else
+			vu_buf_add(&waiting, message, message->size);
+	}
+	messages->size = 0;
+	vu_buf_add(messages, waiting.data, waiting.size);
 	vu_copy_end_batch(&signal->copy, sampler, &batch);
+	vu_buf_free(&waiting);
 	vu_buf_free(&order);
 }

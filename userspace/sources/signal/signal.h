@@ -38,7 +38,7 @@ struct vu_inbox {
  * @agent_fd: keeps the agent open, if its path will not do for LD_PRELOAD; or -1
  * @variables: the strings of @environment
  * @environment: for the command
- * @messages: the last that have come
+ * @messages: those that have been read, and not yet taken
  * @threads: what is known of each thread, for tsearch()
  * @nr_threads: their number
  * @nr_mappings: how many the agents have told of, if there is no event
