@@ -175,14 +175,20 @@ def is_share(right, total, share, at_least):
     return right + missing >= share * (total + missing)
 
 
+def but_for_busy(samples, verdict_of=lambda s: s.verdict, at_least=0):
+    """A walk never waits for whoever holds the mappings' lock, and a busy host can stop that
+    one's whole CPU.  Leaves such samples out, if they are few."""
+    walked = [s for s in samples if not verdict_of(s).endswith("truncated_busy")]
+    busy = len(samples) - len(walked)
+    assert busy <= MAX_BUSY * max(len(samples), at_least), f"{busy} of {len(samples)} are busy"
+    return walked
+
+
 def assert_share(samples, is_right, share, at_least=100):
     """Of at least `at_least` samples, `share` must be right.  Shows the others if not.
-
-    A walk never waits for a sibling that holds the mappings' lock, and a busy host can stop that
-    sibling's whole CPU.  Those samples are counted apart, unless all must be right."""
-    busy = sum(s.verdict == "truncated_busy" for s in samples) if share < 1 else 0
-    assert busy <= MAX_BUSY * max(len(samples), at_least), f"{busy} of {len(samples)} are busy"
-    samples = [s for s in samples if not busy or s.verdict != "truncated_busy"]
+    Busy ones are counted apart, unless all must be right."""
+    if share < 1:
+        samples = but_for_busy(samples, at_least=at_least)
     wrong = Counter(f"{s.verdict}: {s.chain[:150]}...{s.chain[150:][-150:]}"
                     for s in samples if not is_right(s))
     right = len(samples) - sum(wrong.values())

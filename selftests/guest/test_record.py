@@ -9,7 +9,7 @@ from command import (PARANOID, assert_refused, attributes, busy, is_plain, perf,
                      until)
 from guest import BUILD
 from machine import AS_USER
-from recording import MAX_BUSY, RECORD_LOST, assert_share, need_samples
+from recording import RECORD_LOST, assert_share, but_for_busy, need_samples
 
 # The recorder, in the background, has written some samples.
 HAS_SAMPLES = until('[ "$(stat -c %s perf.data 2>/dev/null || echo 0)" -gt 30000 ]')
@@ -127,13 +127,6 @@ def test_one_cgroup(guest):
     assert_share(busy(recording), is_plain, 0.99, 50)
 
 
-def but_for_busy(samples, marker_of=str):
-    """A first sample gets no walk if it finds its process's mappings locked."""
-    walked = [s for s in samples if not marker_of(s).endswith("truncated_busy")]
-    assert len(walked) >= (1 - MAX_BUSY) * len(samples)
-    return walked
-
-
 def test_an_ordinary_user_gets_named_markers(guest):
     guest.set(PARANOID, 2)
     result = guest.run(f"""{AS_USER} sh -ec 'ulimit -l 0
@@ -144,21 +137,21 @@ def test_an_ordinary_user_gets_named_markers(guest):
     need_samples(len(samples), 51)
     assert {(s[0].split(":")[1], *s[2::2]) for s in but_for_busy(samples, lambda s: s[-1])} == {
         ("u", "burn", "work", "inner", "vunwind_truncated_depth")}
-    assert set(but_for_busy([s.verdict for s in busy(guest.fetch())])) == {"truncated_depth"}
+    assert {s.verdict for s in but_for_busy(busy(guest.fetch()))} == {"truncated_depth"}
 
 
 def test_root_gets_named_markers_where_the_kernel_is_not_sampled(guest):
     result = guest.run("vunwind record -e cpu-clock:u,cpu-clock:k --max-stack 3 chains plain 0.3\n"
                        "perf script -F ip,sym")
     roots = [s.split()[-1] for s in result.out.split("\n\n") if " burn" in s]
-    assert set(but_for_busy(roots)) == {"vunwind_truncated_depth"} and " do_syscall_64" in result.out
+    assert set(but_for_busy(roots, str)) == {"vunwind_truncated_depth"} and " do_syscall_64" in result.out
     assert len(result.err.splitlines()) == 1
 
 
 def test_markers_keep_their_names_without_the_module(guest):
     guest.run("vunwind record --max-stack 3 chains plain 0.3")
     guest.unload()
-    assert {s.verdict for s in busy(guest.fetch())} == {"truncated_depth"}
+    assert {s.verdict for s in but_for_busy(busy(guest.fetch()))} == {"truncated_depth"}
 
 
 def test_the_exit_status_is_the_commands(guest):

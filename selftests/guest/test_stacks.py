@@ -4,12 +4,13 @@
 import functools
 import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from guest import BUILD
 from languages import is_native
-from recording import assert_share
+from recording import assert_share, but_for_busy
 from test_stacks_stock import file_offset, reaches_root
 
 SELFTESTS = Path(__file__).resolve().parent.parent
@@ -140,7 +141,8 @@ def assert_chains(samples, mode, verdicts, main=GLIBC_MAIN):
             return sample.verdict in verdicts or sample.verdict == "guessed" and chain.endswith(";c")
         return sample.verdict in EITHER and outside.fullmatch(chain) and reaches_root(sample)
 
-    print(mode, *(f"[{s.verdict} {chain_of(s)}]" for s in samples if not is_right(s)), end=" ")
+    wrong = Counter(f"{s.verdict} {chain_of(s)}" for s in samples if not is_right(s))
+    print(mode, *(f"[{n} {chain}]" for chain, n in wrong.most_common(12)), end=" ")
     assert_share(samples, is_right, 0.99)
     assert sum(bool(busy.fullmatch(chain_of(s))) and s.verdict in verdicts
                for s in samples) >= len(samples) / 3
@@ -198,7 +200,8 @@ def test_assembly_generated_code_and_fibers(guest):
     samples = record(guest, {mode: run("foreign", mode) for mode in modes})
     for mode, verdicts in modes.items():
         assert_chains(samples[mode], mode, verdicts)
-    assert {s.verdict for s in samples["generated"] if "generated_code" in chain_of(s)} == {"guessed"}
+    generated = [s for s in samples["generated"] if "generated_code" in chain_of(s)]
+    assert {s.verdict for s in but_for_busy(generated)} == {"guessed"}
 
 
 LAYERS = f"{BIN}/layer-200.so {BIN}/layer-1000.so"
