@@ -298,12 +298,17 @@ static inline bool vu_cache_has_grown(const struct vu_walk *w)
 	return READ_ONCE(w->cache->grown);
 }
 
+static __always_inline size_t vu_search_hint_index(u64 pc)
+{
+	return (pc >> VU_SEARCH_HINT_SHIFT) % VU_SEARCH_HINTS;
+}
+
 /* For a short-lived process the page would be dearer than the searches, and this is NULL. */
 static __always_inline u16 *vu_search_hint(const struct vu_walk *w, u64 pc)
 {
 	if (!vu_cache_has_grown(w))
 		return NULL;
-	return &w->cache->search_hints[(pc >> VU_SEARCH_HINT_SHIFT) % VU_SEARCH_HINTS];
+	return &w->cache->search_hints[vu_search_hint_index(pc)];
 }
 
 static inline struct vu_cache_entry *vu_leaf_entry(struct vu_walk *w, u64 key, u64 *salted)

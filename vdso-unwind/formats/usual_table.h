@@ -61,10 +61,16 @@ static __always_inline void vu_usual_fetch(u64 window)
 		vu_prefetch(window + at);
 }
 
-/* The window that @hint stands for, if @target is in it; or else 0 */
+/* Where the window that @hint stands for would begin */
+static __always_inline u64 vu_usual_window(struct vu_usual_table table, u64 hint)
+{
+	return table.base + VU_USUAL_ENTRIES + hint * VU_USUAL_HINT_UNIT;
+}
+
+/* That window, if @target is in it; or else 0 */
 static __always_inline u64 vu_usual_guess(struct vu_usual_table table, s32 target, u64 hint)
 {
-	const u64 offset = hint * VU_USUAL_HINT_UNIT, low = table.base + VU_USUAL_ENTRIES + offset;
+	const u64 offset = hint * VU_USUAL_HINT_UNIT, low = vu_usual_window(table, hint);
 
 	if (offset + VU_USUAL_WINDOW >= table.nr * VU_USUAL_ENTRY_SIZE)
 		return 0;

@@ -39,7 +39,7 @@ __hot bool vu_self_warm_up(const struct vu_cache *cache, u64 ip, u64 sp, u64 sta
 {
 	const u64 mask = READ_ONCE(cache->grown) & VU_CACHE_MASK(VU_CACHE_MAX_BITS);
 	const u64 end = stack_end - sp < SCANNED ? stack_end : sp + SCANNED;
-	const u16 *hint = &cache->search_hints[(ip >> VU_SEARCH_HINT_SHIFT) % VU_SEARCH_HINTS];
+	const u16 *hint = &cache->search_hints[vu_search_hint_index(ip)];
 	const struct vu_brief_source *briefs;
 
 	if (!mask)
@@ -51,8 +51,7 @@ __hot bool vu_self_warm_up(const struct vu_cache *cache, u64 ip, u64 sp, u64 sta
 	fetch(vu_common_text, vu_quick_text_end);
 	briefs = vu_self_briefs(ip);
 	if (briefs)
-		vu_usual_fetch(briefs->table.base + VU_USUAL_ENTRIES +
-			       READ_ONCE(*hint) * VU_USUAL_HINT_UNIT);
+		vu_usual_fetch(vu_usual_window(briefs->table, READ_ONCE(*hint)));
 	for (size_t i = 0; i < ARRAY_SIZE(recent); i++)
 		fetch_rule(cache, mask, READ_ONCE(recent[i]));
 	for (; sp + 8 <= end; sp += 8) {
