@@ -7,7 +7,7 @@ import pytest
 from command import PARANOID, assert_refused, busy, is_plain, summary_of, until
 from guest import BUILD
 from machine import AS_USER
-from recording import assert_share, is_complete, need_samples
+from recording import assert_share, but_for_busy, is_complete, need_samples
 
 UNMAPPED = BUILD / "unmapped"
 PLAIN = UNMAPPED / "plain/chains"
@@ -50,7 +50,7 @@ def test_the_commands_table_is_there_from_the_start(guest, kind):
         guest.expect_message("evm: overlay not supported")
         guest.run(f"install -D {UNMAPPED}/build_id/detached {detached}")
     recording = guest.record(f"{UNMAPPED}/{kind}/chains plain 0.6")
-    assert_share(busy(recording), is_plain, 1, 50)
+    assert_share(but_for_busy(busy(recording)), is_plain, 1, 50)
     assert len(recording.result.err.splitlines()) == 1
 
 
