@@ -45,10 +45,12 @@ def test_waits_fall_on_their_stacks_and_add_up(guest, options):
 def test_being_preempted_is_not_waiting(guest):
     recording = guest.record("taskset 1 chains threads 0.4", "--off-cpu")
     assert len({s.tid for s in busy(recording)}) == 4
-    # They are preempted every few milliseconds.  With PREEMPT_RT, each may also sleep on a spinlock.
+    # They are preempted every few milliseconds.  If that is with a lock, a sibling does sleep: in a
+    # fault, in the module's nap between two tries, or on a spinlock of PREEMPT_RT.
+    sleeps = {"exc_page_fault", "do_page_fault", "usleep_range_state", "schedule_rtlock"}
     waits = [[f.symbol for f in s.kernel] for s in waits_of(recording)
              if s.user and s.user[0].symbol == "burn"]
-    assert len(waits) <= (4 if guest.kernel.endswith("rt") else 0), waits
+    assert not [chain for chain in waits if sleeps.isdisjoint(chain)]
     assert any(s.chain.startswith(f"{MAIN};threads") for s in waits_of(recording))
 
 
