@@ -11,7 +11,7 @@ import pytest
 from guest import IS_ARM64
 from machine import LocalMachine, Machine
 from native import Native
-from recording import TooFewSamples
+from recording import TooFewSamples, thin_margins
 
 FOUND_TESTS = pytest.StashKey()
 
@@ -67,16 +67,21 @@ def pytest_sessionfinish(session, exitstatus):
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    """With --durations, also what each file takes, since that is what plan.py shares out."""
-    seconds = Counter()
+    """With --durations, also what each file takes, since that is what plan.py shares out;
+    and the tests that a slower or a faster host might leave short of samples."""
+    seconds, thin = Counter(), []
     for reports in terminalreporter.stats.values():
         for report in reports:
             if isinstance(report, pytest.TestReport):
                 seconds[report.fspath] += report.duration
+                thin += [f"{count:6} of {need:<5} {report.nodeid}" for count, need in report.thin_margins]
     if seconds and config.getoption("durations") is not None:
         terminalreporter.section("seconds for each file")
         for path, total in seconds.most_common():
             terminalreporter.line(f"{total:6.0f} {path}")
+        if thin:
+            terminalreporter.section("few samples to spare")
+            terminalreporter.line("\n".join(thin))
 
 
 class Kernel:
@@ -132,6 +137,8 @@ def guest(kernel, request):
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     report = (yield).get_result()
+    report.thin_margins = thin_margins.copy()
+    thin_margins.clear()
     if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
         report.longrepr = f"guest tests may not skip in CI: {report.longrepr[-1]}"

@@ -21,6 +21,9 @@ RECORD_LOST, RECORD_SAMPLE = 2, 9
 STACKLESS = ("truncated_exec", "truncated_exit")
 # The share of samples that may find their process's mappings locked
 MAX_BUSY = 0.05
+# Each (count, need) of the present test that had less than THIN times the samples that it needed
+THIN = 2
+thin_margins = []
 
 
 @dataclass
@@ -165,6 +168,8 @@ class TooFewSamples(Exception):
 
 def need_samples(count, at_least):
     """`count` is of samples, right or wrong.  What they show is for an assertion to judge."""
+    if count < THIN * at_least:
+        thin_margins.append((count, at_least))
     if count < at_least:
         raise TooFewSamples(f"{count} samples, of {at_least} that are needed")
 

@@ -141,7 +141,7 @@ def test_example_watch(guest, release):
 
 
 def test_example_jit(guest, release):
-    samples = record(guest, release, "-F 1999 example-jit 1500").of("example-jit")
+    samples = record(guest, release, "-F 1999 example-jit 6000").of("example-jit")
     assert_share([s for s in samples if s.user and s.user[0].symbol == "sink"],
                  lambda s: is_complete(s) and
                  re.fullmatch(r"libc;libc;work;run;([^;]+;){8}sink", s.chain), 0.95, at_least=20)
