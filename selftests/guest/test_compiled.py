@@ -158,23 +158,29 @@ STAGE_SIZE = 128
 STAGE_RETURN = 23
 
 
-def test_example_jit_has_no_wrong_frame_at_4_khz(guest):
+def record_stages(guest):
     """Each stage has its own place in a heap, so an address tells which one it is."""
-    samples = []
-    while len(samples) < 3000:
-        more = guest.record("example-jit 4000", "-F 4000").of("example-jit")
-        need_samples(len(more), 101)
-        samples += named(more, "example-jit")
+    samples = named(guest.record("example-jit 4000", "-F 4000").of("example-jit"), "example-jit")
     for sample in samples:
         for depth, frame in enumerate(sample.user):
             if re.search(r"/perf-\d+\.map|//anon", frame.file):
                 assert not depth or frame.address % (STAGE_SIZE // 2) == STAGE_RETURN
                 frame.symbol = f"stage{frame.address % 4096 // STAGE_SIZE}"
+    return samples
+
+
+def test_example_jit_has_no_wrong_frame_at_4_khz(guest):
+    samples, generated = [], []
+    while len(samples) < 3000 or len(generated) < 1500:
+        more = record_stages(guest)
+        need_samples(len(more), 101)
+        # On a busy host the module may stop a walk for taking too long, or skip it.
+        in_stages = [s for s in more if re.search("stage|sink", s.chain)
+                     and s.verdict not in ("truncated_timeout", "truncated_busy")]
+        assert in_stages
+        samples += more
+        generated += in_stages
     pipeline = nested(*(f"stage{i}" for i in range(STAGES)), "sink")
-    # On a busy host the module may stop a walk for taking too long, or skip it.
-    generated = [s for s in samples if re.search("stage|sink", s.chain)
-                 and s.verdict not in ("truncated_timeout", "truncated_busy")]
-    assert len(generated) >= 1500
     assert_share(generated, lambda s: s.verdict == "complete" and
                  re.fullmatch(f"libc;libc;work;run;{pipeline}", f"{s.chain};"), 1)
     assert_share(samples, reaches_root, 0.99)
