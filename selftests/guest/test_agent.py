@@ -58,13 +58,23 @@ def test_the_program_sees_what_it_would_have(record, case):
 
 
 def test_no_copy_shows_a_walk_however_long_it_takes(guest):
-    """The agent itself may sample the ends of its handler, but only a copy can be too short."""
+    """Only a copy can be too short."""
     samples = guest.record("hazard-processes many_mappings", "--source signal -F 10000").of()
     looping = [s.time for s in samples if s.user and re.search(r"/perf-\d+\.map|//anon", s.user[0].file)]
     need_samples(len(looping), 10)
     first, last = min(looping), max(looping)
     assert not [s.chain for s in samples if first < s.time < last and
                 s.verdict == "truncated_short_copy" and "libvunwind-agent" in s.user[0].file]
+
+
+@pytest.mark.parametrize("clock", ["all", "user"])
+def test_the_agent_does_not_sample_its_own_handler(guest, clock):
+    samples = guest.record("chains plain 1", f"--source signal -F 20000 {CLOCKS[clock][1]}").of()
+    working = [s.time for s in samples if s.chain.endswith("work;burn")]
+    need_samples(len(working), 1000)
+    first, last = min(working), max(working)
+    assert not [f"{s.verdict}: {s.user[0].symbol}" for s in samples
+                if first < s.time < last and s.user and "libvunwind-agent" in s.user[0].file]
 
 
 @pytest.mark.parametrize("case", ["small_stacks", "small_signal_stack"])

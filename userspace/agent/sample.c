@@ -9,6 +9,12 @@
 
 #define MAX_WORKSPACES 256
 #define WALK_STACK_SIZE (64UL << 10)
+/* The handler takes less than this below the signal's context, before it changes stacks. */
+#define HANDLER_STACK_SIZE 1024
+
+/* The linker puts the agent's code between these. */
+extern const char __ehdr_start[] __attribute__((__visibility__("hidden")));
+extern const char __etext[] __attribute__((__visibility__("hidden")));
 
 /* All that one sample needs.  Pages are allocated as they are touched. */
 struct workspace {
@@ -68,6 +74,20 @@ static bool is_same_stack(const u64 *a, const u64 *b)
 		if (a[reg] != b[reg] && reg != VU_SYSCALL_RESULT)
 			return false;
 	return true;
+}
+
+/*
+ * Is this a tick of the handler's way in, before it read the time?  Where an interrupt
+ * takes as long as a period, they come by the dozen.  The kernel may have set only the
+ * instruction pointer yet.  The program's own handlers may have had the same place on
+ * the stack, but not the same code.
+ */
+static bool is_in_handler(const struct workspace *space, const u64 *regs)
+{
+	return regs[VU_IP] == (u64)vu_handle_signal ||
+	       regs[VU_SP] - (u64)space->stack <= sizeof(space->stack) ||
+	       ((u64)space->context - regs[VU_SP] < HANDLER_STACK_SIZE &&
+		regs[VU_IP] >= (u64)__ehdr_start && regs[VU_IP] < (u64)__etext);
 }
 
 /* A token lasts while each walk of the thread gets its names to the recorder, up to 4 seconds. */
@@ -147,7 +167,8 @@ static void take_event_samples(struct workspace *space, const u64 *regs, u64 ent
 						  tick.regs[VU_IP] != start.regs[VU_IP]);
 
 		/* Charging our time to the program would make deep stacks look hot. */
-		if (tick.time > entered || (!has_run && !is_same_stack(tick.regs, regs))) {
+		if (tick.time > entered || is_in_handler(space, tick.regs) ||
+		    (!has_run && !is_same_stack(tick.regs, regs))) {
 			__atomic_fetch_add(&vu_agent.channel->own_samples, 1, __ATOMIC_RELAXED);
 			continue;
 		}
