@@ -27,7 +27,7 @@ def test_criu_dumps_and_restores_a_process_that_was_evicted(guest):
         let_run $target 5
         vunwind evict $target; vunwind evict --undo $target
         await_arena $target
-        chains plain 0.3 & wait $!
+        chains plain 0.6 & wait $!
         {STOP_RECORDING}
         echo $!""")
     assert "[vunwind-arena]" in result.err

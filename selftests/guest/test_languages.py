@@ -32,7 +32,8 @@ del TREES["ruby-13-yjit"]
 @pytest.mark.parametrize("name", guest_has(TREES, "perl-12", "php-12", "ruby-12"))
 def test_frames_match_the_runtimes_backtrace(guest, name):
     language, debian, command = TREES[name]
-    recording = guest.record(f"{debian}/{command} 1", "-F 499", prefix=f"{debian}/enter")
+    seconds = 1 if is_native(guest) else 2
+    recording = guest.record(f"{debian}/{command} {seconds}", "-F 499", prefix=f"{debian}/enter")
     assert_known(while_working(guest, recording.of()), backtraces(language, f"{debian}/enter {debian}/{command}"), 0.99)
     if "jit" in command:
         assert_share(recording.of(), lambda s: any(map(is_generated, s.user)), 0.3)
