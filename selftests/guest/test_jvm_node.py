@@ -41,7 +41,10 @@ def test_every_thread_reaches_its_root_with_no_flags(guest, runtime):
     # The start-up is mostly native, and must not make up for the rest.
     generated = [s for s in samples if any(map(is_generated, s.user))]
     assert_share(generated, lambda s: s.verdict == "complete" and reaches_root(s), 0.95)
-    assert any(len(s.user) > 50 for s in generated)
+    # The recursion is 41 calls deep, and HotSpot inlines every other one.
+    deep = [s for s in generated if sum(map(is_generated, s.user)) > 20]
+    print(f"{len(deep)} of them are deep")
+    assert len(deep) >= 10
     assert any(re.search("(VM|GC) Thread|CollectGarbage", s.comm + s.chain) for s in samples)
 
 
