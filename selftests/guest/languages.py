@@ -57,6 +57,18 @@ def is_unlisted(frame):
     return re.search(r":[\[<]internal", frame[0])
 
 
+def once_for_each_stay(samples):
+    """A page fault can take a busy host 20 ms.  From its 17th tick the signal source has only copies,
+    which have no logical frames.  Those of one stay in the kernel count as one."""
+    last, kept = {}, []
+    for sample in samples:
+        stay = sample.user if sample.kernel and not sample.logical else None
+        if not stay or stay != last.get(sample.tid):
+            kept.append(sample)
+        last[sample.tid] = stay
+    return kept
+
+
 def while_working(guest, samples):
     """Every sample of each thread, from its first to its last in spin().  Emulation makes all else
     slow, and there is no backtrace to hold that against: there, only its verdict is judged."""
@@ -66,7 +78,7 @@ def while_working(guest, samples):
             spinning.setdefault(sample.tid, []).append(sample.time)
     samples = [s for s in samples if s.tid in spinning and spinning[s.tid][0] <= s.time <= spinning[s.tid][-1]]
     if is_native(guest):
-        return samples
+        return once_for_each_stay(samples)
     assert_share(samples, lambda s: s.verdict in ("complete", "guessed"), 0.95)
     return [s for s in samples if s.logical and is_spin(s.logical[0])]
 
