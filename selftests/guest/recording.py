@@ -21,8 +21,8 @@ RECORD_LOST, RECORD_SAMPLE = 2, 9
 STACKLESS = ("truncated_exec", "truncated_exit")
 # The share of samples that may find their process's mappings locked
 MAX_BUSY = 0.05
-# Each (count, need) of the present test that had less than THIN times the samples that it needed
 THIN = 2
+# Each (count, need) of the present test that had less than THIN times the samples that it needed
 thin_margins = []
 
 

@@ -57,24 +57,26 @@ def test_the_program_sees_what_it_would_have(record, case):
     record(f"hazard-{case}")
 
 
+def in_agent_amid(samples, is_working, at_least):
+    """Those in the agent's code, between the first and the last that are in the program's work"""
+    times = [s.time for s in samples if is_working(s)]
+    need_samples(len(times), at_least)
+    first, last = min(times), max(times)
+    return [s for s in samples if first < s.time < last and s.user and "libvunwind-agent" in s.user[0].file]
+
+
 def test_no_copy_shows_a_walk_however_long_it_takes(guest):
     """Only a copy can be too short."""
     samples = guest.record("hazard-processes many_mappings", "--source signal -F 10000").of()
-    looping = [s.time for s in samples if s.user and re.search(r"/perf-\d+\.map|//anon", s.user[0].file)]
-    need_samples(len(looping), 10)
-    first, last = min(looping), max(looping)
-    assert not [s.chain for s in samples if first < s.time < last and
-                s.verdict == "truncated_short_copy" and "libvunwind-agent" in s.user[0].file]
+    own = in_agent_amid(samples, lambda s: s.user and re.search(r"/perf-\d+\.map|//anon", s.user[0].file), 10)
+    assert not [s.chain for s in own if s.verdict == "truncated_short_copy"]
 
 
 @pytest.mark.parametrize("clock", ["all", "user"])
 def test_the_agent_does_not_sample_its_own_handler(guest, clock):
     samples = guest.record("chains plain 1", f"--source signal -F 20000 {CLOCKS[clock][1]}").of()
-    working = [s.time for s in samples if s.chain.endswith("work;burn")]
-    need_samples(len(working), 1000)
-    first, last = min(working), max(working)
-    assert not [f"{s.verdict}: {s.user[0].symbol}" for s in samples
-                if first < s.time < last and s.user and "libvunwind-agent" in s.user[0].file]
+    own = in_agent_amid(samples, lambda s: s.chain.endswith("work;burn"), 1000)
+    assert not [f"{s.verdict}: {s.user[0].symbol}" for s in own]
 
 
 @pytest.mark.parametrize("case", ["small_stacks", "small_signal_stack"])
